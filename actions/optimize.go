@@ -30,6 +30,11 @@ func optimizeIndices(ctx context.Context, t Target, step policy.Step) (Result, e
 				single.Names = []string{name}
 				jobs = append(jobs, single)
 			}
+		case errors.Is(err, engine.ErrModels) && job.Merge > 0 && lacksRows(t.Snapshot, job.Names[0]):
+			// One segment too many is better than rows left out.
+			work := step.Indices[slices.IndexFunc(step.Indices, func(w policy.IndexWork) bool { return w.Name == job.Names[0] })]
+			job.Merge = min(job.Merge-1, work.Merge-work.Optional)
+			jobs = append(jobs, job)
 		default:
 			for _, name := range job.Names {
 				result.IndexErrors[name] = err
@@ -81,6 +86,11 @@ func findIndex(s *table.Snapshot, name string) table.Index {
 		return s.Indices[i]
 	}
 	return table.Index{}
+}
+
+func lacksRows(s *table.Snapshot, name string) bool {
+	rows, _ := s.Unindexed(findIndex(s, name))
+	return rows > 0
 }
 
 func untouched(before, after table.Index) bool {

@@ -42,7 +42,7 @@ defaults:
   optimize_indices:
     min_unindexed_rows: 1000        # update indices once one lacks this many rows,
     max_delay: 10m                  # or once any row has waited this long
-    max_segments: 8                 # fewer make queries faster and upkeep dearer
+    max_segments: 8                 # fewer make queries faster and upkeep dearer; light indices keep fewer
     retrain: false                  # true: train vector indices anew at every update
     # index_names: [id_idx]         # update only these
     # num_indices_to_merge: 1       # always merge this many segments, in place of max_segments

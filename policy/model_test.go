@@ -31,10 +31,19 @@ type model struct {
 	uuids    uint64
 	// rewritten and indexed count table bytes, the latter once per index.
 	rewritten, indexed int64
+	// weights, if set, make segments record their size, as a share of what they
+	// cover. indexBytes then adds up what updates wrote. Both go by index type.
+	weights    map[string]float64
+	indexBytes map[string]int64
 }
 
+var usualWeights = map[string]float64{table.BTree: 0.015, table.ZoneMap: 0.001, table.FullText: 0.06, table.Vector: 0.02}
+
+// Entries of a manifest whose details say IVF_PQ, and IVF_HNSW_PQ.
+var ivfPQ, ivfHNSWPQ = []byte("\x32\x04\x12\x02\x22\x00"), []byte("\x32\x06\x12\x04\x1a\x00\x22\x00")
+
 func newModel(rowBytes int64) *model {
-	m := &model{now: noon, rowBytes: rowBytes}
+	m := &model{now: noon, rowBytes: rowBytes, indexBytes: map[string]int64{}}
 	m.Writer = "15.0.0"
 	m.commit()
 	return m
@@ -95,7 +104,20 @@ func ids(fragments []table.Fragment) *roaring.Bitmap {
 
 func (m *model) segment(kind string, covered *roaring.Bitmap) table.Segment {
 	format := map[string]int{table.ZoneMap: 1, table.FullText: 2}[kind]
-	return table.Segment{UUID: m.newUUID(), Fragments: covered, Built: m.Version, Format: format}
+	s := table.Segment{UUID: m.newUUID(), Fragments: covered, Built: m.Version, Format: format}
+	if s.Bytes = int64(m.weights[kind] * float64(m.bytesIn(covered))); kind == table.Vector {
+		s.Metadata = ivfPQ
+	}
+	return s
+}
+
+func (m *model) bytesIn(fragments *roaring.Bitmap) (bytes int64) {
+	for _, f := range m.Fragments {
+		if fragments.Contains(f.ID) {
+			bytes += f.LiveBytes()
+		}
+	}
+	return bytes
 }
 
 // createIndex names the index after its type.
@@ -190,18 +212,17 @@ func (m *model) compact(groups [][]table.Fragment, deferred bool) {
 func (m *model) optimize(work policy.IndexWork, planned *roaring.Bitmap) {
 	x := &m.Indices[slices.IndexFunc(m.Indices, func(x table.Index) bool { return x.Name == work.Name })]
 	kept := len(x.Segments) - work.Merge
-	merged := m.segment(x.Type, planned.Clone())
+	covered := planned.Clone()
 	for _, s := range x.Segments[:kept] {
-		merged.Fragments.AndNot(s.Fragments)
+		covered.AndNot(s.Fragments)
 	}
+	merged := m.segment(x.Type, covered)
+	merged.Metadata = x.Segments[0].Metadata
 	for _, s := range x.Segments[kept:] {
 		merged.Built = min(merged.Built, s.Built)
 	}
-	for _, f := range m.Fragments {
-		if merged.Fragments.Contains(f.ID) {
-			m.indexed += f.LiveBytes()
-		}
-	}
+	m.indexed += m.bytesIn(covered)
+	m.indexBytes[x.Type] += merged.Bytes
 	x.Segments = append(x.Segments[:kept], merged)
 }
 
@@ -211,6 +232,7 @@ func (m *model) remap() {
 		for i, s := range x.Segments {
 			if behind[s.UUID] {
 				x.Segments[i] = m.segment(x.Type, roaring.And(s.Fragments, m.live()))
+				x.Segments[i].Metadata = s.Metadata
 			}
 		}
 	}

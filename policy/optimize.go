@@ -134,11 +134,7 @@ func (d *decision) indexWork(l indexLoad) (IndexWork, bool) {
 	case d.numToMerge != nil:
 		work.Merge = int(min(*d.numToMerge, int64(all)))
 	default:
-		work.Merge = runsToMerge(l.covered, l.fresh, int(d.maxSegments))
-		// One segment too many is better than rows left out.
-		for work.Merge > 0 && l.written(work.Merge) > d.budget(OptimizeIndices)/int64(len(d.snap.Indices)) {
-			work.Merge--
-		}
+		work.Merge, work.Optional = d.tieredMerge(l)
 	}
 	// Segments that cover nothing cost nothing to absorb.
 	for l.fresh > 0 && work.Merge < all && l.covered[all-work.Merge-1] == 0 {

@@ -77,7 +77,9 @@ type Step struct {
 type IndexWork struct {
 	Name string `json:"name"`
 	// Merge is how many of the newest segments are merged with the unindexed rows.
-	Merge     int      `json:"merge"`
+	Merge int `json:"merge"`
+	// Optional is the part of Merge that only speeds up queries.
+	Optional  int      `json:"-"`
 	Retrain   bool     `json:"retrain,omitempty"`
 	StopWords []string `json:"-"`
 	// Alone keeps an index that failed before from taking others down with it.

@@ -45,8 +45,8 @@ func churn(t *rapid.T, k *keeper) {
 		case event < 14:
 			at := rapid.IntRange(0, len(k.Fragments)-1).Draw(t, "fragment")
 			k.delete(at, min(anyRows(t), k.Fragments[at].Live()))
-		case event == 14 && len(k.Indices) < 3:
-			k.createIndex([]string{table.BTree, table.ZoneMap, table.FullText}[len(k.Indices)])
+		case event == 14 && len(k.Indices) < 4:
+			k.createIndex([]string{table.BTree, table.Vector, table.ZoneMap, table.FullText}[len(k.Indices)])
 		default:
 			if k.now = k.now.Add(time.Minute); event > 17 {
 				k.meanwhile = func() { k.append(10) }
@@ -61,6 +61,9 @@ func TestEveryCompactionGainsAndPassesReachAFixedPoint(t *testing.T) {
 	seeded(t)
 	rapid.Check(t, func(r *rapid.T) {
 		k := &keeper{model: newModel(rapid.SampledFrom([]int64{8, 1000, mib}).Draw(r, "row bytes")), rules: rulesOf(t, anyPolicy(r))}
+		if rapid.Bool().Draw(r, "segments record their size") {
+			k.weights = usualWeights
+		}
 		k.before = func(step policy.Step) {
 			for _, group := range step.Groups {
 				if len(group) < 2 && group[0].Deleted == 0 {

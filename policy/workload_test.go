@@ -17,6 +17,7 @@ type workload struct {
 	upsert, racing, deferred bool
 	rowBytes                 int64
 	indices                  []string
+	weights                  map[string]float64
 }
 
 func (w workload) String() string {
@@ -32,6 +33,7 @@ func (w workload) run(t *testing.T) (p peaks, data, index float64) {
 	if w.deferred {
 		k.rules = rulesOf(t, "oldest_client: 13")
 	}
+	k.weights = w.weights
 	k.append(100_000)
 	k.createIndex(w.indices...)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -80,16 +82,26 @@ func (m *model) deleteAnywhere(random *rand.Rand, rows int64) {
 func TestUpkeepStaysBounded(t *testing.T) {
 	for n, indices := range [][]string{nil, {table.BTree, table.FullText}, {table.BTree, table.ZoneMap}} {
 		for variant := range 8 {
-			w := workload{variant&1 != 0, variant&2 != 0, variant&4 != 0, []int64{100, 4 * kib}[(n+variant/2)%2], indices}
+			w := workload{variant&1 != 0, variant&2 != 0, variant&4 != 0, []int64{100, 4 * kib}[(n+variant/2)%2], indices, nil}
 			if w.deferred && indices == nil {
 				continue
 			}
-			t.Run(w.String(), func(t *testing.T) {
-				most, data, index := w.run(t)
-				if most.segments > 8 || most.reuse > 8 || most.fragments > 64 || data > 15 || index > 20 {
-					t.Errorf("peaks %+v; each byte is rewritten %.1f times and indexed %.1f times", most, data, index)
-				}
-			})
+			t.Run(w.String(), w.staysBounded)
 		}
+	}
+}
+
+// Indices that merge early are out of step, so compaction meets more boundaries.
+func TestUpkeepStaysBoundedWithEarlyMerges(t *testing.T) {
+	for variant := range 16 {
+		w := workload{variant&1 != 0, variant&2 != 0, variant&4 != 0, []int64{100, 4 * kib}[variant/8], []string{table.BTree, table.FullText, table.Vector}, usualWeights}
+		t.Run(w.String(), w.staysBounded)
+	}
+}
+
+func (w workload) staysBounded(t *testing.T) {
+	most, data, index := w.run(t)
+	if most.segments > 8 || most.reuse > 8 || most.fragments > 64 || data > 15 || index > 20 {
+		t.Errorf("peaks %+v; each byte is rewritten %.1f times and indexed %.1f times", most, data, index)
 	}
 }

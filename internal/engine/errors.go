@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +14,8 @@ var (
 	ErrMemory = errors.New("the worker ran out of memory")
 	// ErrTimeout means that the worker was killed at its deadline.
 	ErrTimeout = errors.New("the worker took too long")
+	// ErrModels means that vector segments were trained apart, so they cannot merge.
+	ErrModels = errors.New("the segments have different models")
 	// ErrUnavailable means that no worker could be installed or started.
 	ErrUnavailable = errors.New("the engine is not available")
 )
@@ -26,7 +29,10 @@ var conflictTexts = []string{
 	"TableChanged",
 }
 
-const clusterError = "ClusterUnavailable: "
+const (
+	clusterError = "ClusterUnavailable: "
+	modelsText   = "vector index segments do not share"
+)
 
 // jobError is an exception in the worker, which lives on.
 type jobError string
@@ -35,20 +41,15 @@ func (e jobError) Error() string {
 	if strings.Contains(string(e), "Too many open files") {
 		return string(e) + "; raise the open-file limit (ulimit -n, or LimitNOFILE in the unit)"
 	}
+	if e.Is(ErrModels) {
+		return string(e) + `; raise max_segments, or give them one model with "lancekeeper optimize-indices --retrain"`
+	}
 	return strings.TrimPrefix(string(e), clusterError)
 }
 
 func (e jobError) Is(target error) bool {
-	if target == ErrUnavailable {
-		return strings.HasPrefix(string(e), clusterError)
-	}
-	if target != ErrConflict {
-		return false
-	}
-	for _, text := range conflictTexts {
-		if strings.Contains(string(e), text) {
-			return true
-		}
-	}
-	return false
+	has := func(text string) bool { return strings.Contains(string(e), text) }
+	return target == ErrUnavailable && strings.HasPrefix(string(e), clusterError) ||
+		target == ErrModels && has(modelsText) ||
+		target == ErrConflict && slices.ContainsFunc(conflictTexts, has)
 }
