@@ -34,9 +34,8 @@ class Size:
 TOY = Size(5000, 3, 3, 30, 50_000, 80, 10, 3000)
 
 
-def measure(args: argparse.Namespace, scratch: Path) -> Results:
+def measure(args: argparse.Namespace, scratch: Path, results: Results) -> None:
     binary, size = args.binary, TOY if args.quick else Size()
-    results = Results(setting(binary, scratch))
     for kind in "append", "upsert":
         if kind in args.only:
             load, arms = Workload(kind, size.rows, size.rounds), [NONE, OPTIMIZE, KEEPER, FRESH]
@@ -56,14 +55,14 @@ def measure(args: argparse.Namespace, scratch: Path) -> Results:
         results.idle = idle.measure(binary, scratch, size.rows, size.looks)
     if "sweep" in args.only:
         results.sweep = sweep.measure(binary, scratch, size.directories)
-    return results
 
 
 def main() -> int:
     args = arguments()
     scratch = Path(tempfile.mkdtemp(prefix="run-", dir=HOME)).resolve()
+    results = Results(setting(args.binary, scratch))
     try:
-        results = measure(args, scratch)
+        measure(args, scratch, results)
         lines = list(targets.judge(results))
         for name in STANDALONE:
             if name in args.only:
@@ -71,6 +70,8 @@ def main() -> int:
                 part = importlib.import_module(f"bench.parts.{name}")
                 lines += part.lines(args.binary, scratch, args.quick)
     except InvalidRunError as error:
+        # The parts that ended are sound, and took long.
+        report.show(results, list(targets.judge(results)), judged=not args.quick)
         print(f"invalid run: {error}\nits tables are left in {scratch}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

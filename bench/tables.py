@@ -2,6 +2,9 @@
 
 Each is written by lancedb as one fragment, with a BTree, a full-text index and IVF_PQ on
 lancedb's defaults. They are slow to build, so they are cached under a digest of what goes in.
+
+Training takes no seed, and at times leaves a partition nearly empty. optimize() repairs that, and
+then rewrites the whole table once more. To spare it that bad luck, such a table is built again.
 """
 
 import hashlib
@@ -15,7 +18,7 @@ import lancedb
 import pyarrow as pa
 from lancedb.index import FTS, BTree, IvfPq
 
-from bench.checks import progress, require
+from bench.checks import InvalidRunError, progress, require
 from bench.run import HOME
 from bench.workload import Workload, base_rows
 
@@ -41,18 +44,29 @@ def fresh(load: Workload) -> Path:
 
 def _cached(name: str, inputs: list[Any], rows: Callable[[], pa.Table]) -> Path:
     # A sample of the generator's output changes with any of its parameters.
-    recipe = repr([lancedb.__version__, base_rows(100).to_pylist(), inputs])
+    recipe = repr([lancedb.__version__, base_rows(100).to_pylist(), inputs, "settled"])
     path = HOME / "tables" / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}.lance"
     if not path.exists():
         progress(f"building {name}, which later runs reuse")
         unfinished = path.with_suffix(".unfinished.lance")
-        shutil.rmtree(unfinished, ignore_errors=True)
-        table = create(unfinished, rows())
-        for column, config in ("id", BTree()), ("text", FTS()), ("vector", IvfPq()):
-            table.create_index(column, config=config)
-        require(fragments(table) == 1, f"{name} was written as more than one fragment")
+        _build(unfinished, rows())
         unfinished.rename(path)
     return path
+
+
+def _build(path: Path, rows: pa.Table) -> None:
+    for _ in range(10):
+        shutil.rmtree(path, ignore_errors=True)
+        table = create(path, rows)
+        for column, config in ("id", BTree()), ("text", FTS()), ("vector", IvfPq()):
+            table.create_index(column, config=config)
+        require(fragments(table) == 1, f"{path} was written as more than one fragment")
+        built = table.version
+        table.optimize()
+        if table.version == built:
+            return
+        progress("optimize() found work on the new table, so it is built again")
+    raise InvalidRunError(f"optimize() found work on every build of {path}")
 
 
 def clone(source: Path, target: Path) -> Path:

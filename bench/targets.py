@@ -62,7 +62,7 @@ def _workload(kind: str, arms: dict[str, Figures]) -> Iterator[Line]:
 def judge(results: Results) -> Iterator[Line]:
     for kind, arms in results.workloads.items():
         yield from _workload(kind, arms)
-    if results.scale:
+    if len(results.scale) == 2:
         small, large = sorted(results.scale)
         for name, figure, most in (
             (KEEPER, f"scale: bytes on {large:,} rows to {small:,}", 1.5),
