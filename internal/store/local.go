@@ -18,6 +18,8 @@ import (
 // as they were. The coarsest filesystems in use tick once a second.
 const stampSettles = 1100 * time.Millisecond
 
+const dirFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
 type local string
 
 func (l local) URI() string { return string(l) }
@@ -31,7 +33,7 @@ func (l local) path(name string) string { return filepath.Join(string(l), name) 
 // openDir does not follow a link, so nothing is ever listed, and hence nothing
 // deleted, outside the table.
 func openDir(path string) (*os.File, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(path, dirFlags, 0)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return nil, fmt.Errorf("%s is not a directory (symbolic links are not followed)", path)
 	}
@@ -122,8 +124,14 @@ func (l local) Usage(ctx context.Context, dir string) (Usage, error) {
 }
 
 func (l local) RemoveEmpty(_ context.Context, dir string) error {
-	if err := unix.Rmdir(l.path(dir)); err != nil {
-		return &fs.PathError{Op: "rmdir", Path: l.path(dir), Err: err}
+	path := l.path(dir)
+	// Held open, its block is freed at the close and not under the parent's lock.
+	// So removals in parallel overlap their waits for the disk.
+	if fd, err := unix.Open(path, dirFlags, 0); err == nil {
+		defer unix.Close(fd)
+	}
+	if err := unix.Rmdir(path); err != nil {
+		return &fs.PathError{Op: "rmdir", Path: path, Err: err}
 	}
 	return nil
 }
