@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -26,50 +25,37 @@ func sweep(ctx context.Context, t Target, step policy.Step) (Result, error) {
 	if bucket, ok := files.(store.Bucket); ok {
 		files, workers = bucket.Paced(step.DeleteRate), 1
 	}
-	var done sweepTally
-	var next atomic.Int64
+	gone := make([]bool, len(step.Dirs))
+	var next, failed atomic.Int64
+	var firstFailure error
 	var group sync.WaitGroup
 	for range workers {
 		group.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(step.Dirs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				gone, err := removeOrphan(ctx, files, step.Dirs[i])
-				if done.add(step.Dirs[i], gone, err); errors.Is(err, store.ErrUnreachable) {
-					return
+			var err error
+			for i := next.Add(1) - 1; i < int64(len(gone)) && ctx.Err() == nil && !errors.Is(err, store.ErrUnreachable); i = next.Add(1) - 1 {
+				if gone[i], err = removeOrphan(ctx, files, step.Dirs[i]); err != nil && failed.Add(1) == 1 {
+					firstFailure = err
 				}
 			}
 		})
 	}
 	group.Wait()
 
-	slices.Sort(done.names)
-	result := Result{Removed: done.names, Figures: map[string]int64{"directories_removed": done.removed, "bytes_removed": done.bytes}}
-	if done.firstFailure != nil {
-		return result, fmt.Errorf("%d directories could not be removed, the first: %w", done.failed, done.firstFailure)
+	var result Result
+	var removed, bytes int64
+	for i, dir := range step.Dirs {
+		if gone[i] {
+			removed, bytes = removed+1, bytes+dir.Bytes
+			if len(result.Removed) < maxRemoved {
+				result.Removed = append(result.Removed, table.IndexDir(dir.UUID))
+			}
+		}
+	}
+	result.Figures = map[string]int64{"directories_removed": removed, "bytes_removed": bytes}
+	if firstFailure != nil {
+		return result, fmt.Errorf("%d directories could not be removed, the first: %w", failed.Load(), firstFailure)
 	}
 	return result, ctx.Err()
-}
-
-type sweepTally struct {
-	mu                     sync.Mutex
-	removed, bytes, failed int64
-	names                  []string
-	firstFailure           error
-}
-
-func (s *sweepTally) add(dir table.Orphan, gone bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil {
-		if s.failed++; s.firstFailure == nil {
-			s.firstFailure = err
-		}
-	}
-	if gone {
-		s.removed, s.bytes = s.removed+1, s.bytes+dir.Bytes
-		if len(s.names) < maxRemoved {
-			s.names = append(s.names, table.IndexDir(dir.UUID))
-		}
-	}
 }
 
 // removeOrphan spares a directory that has changed since it was judged.
