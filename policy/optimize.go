@@ -14,8 +14,8 @@ import (
 const minTrainingRows = 256
 
 // indexLoad is an index measured in the table bytes that it covers. These are
-// the same for all indices, so their segments merge in step and their
-// boundaries, which no compaction crosses, stay few.
+// the same for all indices, so those with the same limit merge in step and the
+// boundaries of segments, which no compaction crosses, stay few.
 type indexLoad struct {
 	table.Index
 	covered          []int64
