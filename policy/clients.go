@@ -50,12 +50,17 @@ func (d *decision) refusal() string {
 		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s", newest, d.history.Engine, installCommand(string(newest)))
 	}
 	matching := fmt.Sprintf("upgrade lancekeeper, then run %s with the Lance release of the table's writer", installCommand("VERSION"))
-	if why := d.snap.Unsupported(); why != "" {
+	why := d.snap.Unsupported()
+	if d.snap.TooNew() {
 		return "this lancekeeper cannot read the table safely: " + why + "; " + matching
+	}
+	if why != "" {
+		return "the table cannot be maintained safely: " + why
 	}
 	for _, x := range d.snap.Indices {
 		for _, segment := range x.Segments {
-			if known, ok := newestFormat[x.Type]; (!ok || segment.Format > known) && d.engine() <= current {
+			known, ok := newestFormat[x.Type]
+			if (!ok || segment.Format > known) && d.engine() <= current {
 				return fmt.Sprintf("index %q (%s, index version %d) is unknown to the engine; %s", x.Name, x.Type, segment.Format, matching)
 			}
 		}

@@ -78,8 +78,12 @@ func (a *app) inspect(ctx context.Context, files store.Store, config *policy.Con
 	if err != nil {
 		return nil, err
 	}
-	if why := snap.Unsupported(); why != "" {
-		return nil, fmt.Errorf("its figures cannot be trusted: %s; a later lancekeeper may read it", why)
+	why := snap.Unsupported()
+	if snap.TooNew() {
+		why += "; a later lancekeeper may read it"
+	}
+	if why != "" {
+		return nil, fmt.Errorf("its figures cannot be trusted: %s", why)
 	}
 	found := &inspection{
 		URI: snap.URI, Summary: snap.Summary(), Committed: snap.Time, Writer: snap.Writer, StableRowIDs: snap.StableRowIDs(),
@@ -89,11 +93,13 @@ func (a *app) inspect(ctx context.Context, files store.Store, config *policy.Con
 		unindexed, _ := snap.Unindexed(x)
 		found.Indices = append(found.Indices, indexInspection{x.Name, x.Type, x.Columns, len(x.Segments), found.Rows - unindexed, unindexed})
 	}
+	found.Problems = append(found.Problems, snap.BadRefs...)
 	if snap.Disturbed() {
 		found.Problems = append(found.Problems, `rows that awaited a remap have moved again, so indexed queries may miss rows; run "lancekeeper remap"`)
 	}
 	dirs, err := reader.IndexDirs(ctx)
-	if found.IndexDirs = len(dirs); err == nil {
+	found.IndexDirs = len(dirs)
+	if err == nil {
 		err = a.measureDisk(ctx, found, reader, snap, config)
 	}
 	if err != nil {
@@ -149,6 +155,9 @@ func (i *inspection) print() error {
 	row("index directories", "%d", i.IndexDirs)
 	row("disk", "%s: %s live, %s old versions, %s dead index directories, %s uncommitted, %s other", size(i.Disk.Total),
 		size(i.Disk.Live), size(i.Disk.OldVersions), size(i.Disk.DeadIndices), size(i.Disk.Uncommitted), size(i.Disk.Other))
+	if i.Disk.Elsewhere > 0 {
+		row("other bases", "%s", size(i.Disk.Elsewhere))
+	}
 	label := "reclaimable"
 	for _, line := range describeReclaimable(i.Reclaimable) {
 		row(label, "%s", line)

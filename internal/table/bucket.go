@@ -139,42 +139,6 @@ func (t *Table) readCommits(ctx context.Context, versions []Version) {
 	}
 }
 
-// objectSizes lists the directories that hold names, and returns the size of each that is there.
-func objectSizes(ctx context.Context, b store.Bucket, names []string) (map[string]int64, error) {
-	wanted, tops, sizes := map[string]bool{}, map[string]bool{}, map[string]int64{}
-	for _, name := range names {
-		top, _, _ := strings.Cut(name, "/")
-		wanted[name], tops[top] = true, true
-	}
-	for top := range tops {
-		err := b.Walk(ctx, top, 0, func(e store.Entry) {
-			for name := top + "/" + e.Name; name != "."; name = path.Dir(name) {
-				if wanted[name] {
-					sizes[name] += e.Size
-				}
-			}
-		})
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return sizes, nil
-}
-
-// missingObject is MissingFile by listings.
-func missingObject(ctx context.Context, b store.Bucket, names []string) (string, error) {
-	sizes, err := objectSizes(ctx, b, names)
-	if err != nil {
-		return "", err
-	}
-	for _, name := range names {
-		if _, there := sizes[name]; !there {
-			return name, nil
-		}
-	}
-	return "", nil
-}
-
 // measureObjects is measure by one listing.
 func measureObjects(ctx context.Context, b store.Bucket, ids []uuid.UUID) ([]Orphan, error) {
 	if len(ids) == 0 {

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -28,6 +27,8 @@ type DiskUse struct {
 	Uncommitted int64 `json:"uncommitted"`
 	// Other is branches, refs and whatever else lies in the table's directory.
 	Other int64 `json:"other"`
+	// Elsewhere is what the latest version takes from other base paths. It is no part of Total.
+	Elsewhere int64 `json:"elsewhere,omitempty"`
 }
 
 // DiskUse reads every manifest and lists every file. The versions from first on
@@ -45,7 +46,8 @@ func (t *Table) DiskUse(ctx context.Context, s *Snapshot, first uint64) (DiskUse
 // RankedDiskUse also counts each file under the least rank among the versions
 // that name it. Rank 0 is live.
 func (t *Table) RankedDiskUse(ctx context.Context, s *Snapshot, rank func(version uint64) int) (DiskUse, map[int]int64, error) {
-	use, byRank := DiskUse{}, map[int]int64{}
+	var use DiskUse
+	byRank := map[int]int64{}
 	claims, err := t.claims(ctx, s, rank)
 	if err != nil {
 		return use, nil, err
@@ -55,14 +57,13 @@ func (t *Table) RankedDiskUse(ctx context.Context, s *Snapshot, rank func(versio
 		return use, nil, err
 	}
 	err = t.walk(ctx, "", claims, func(name string, bytes int64) {
-		top, rest, _ := strings.Cut(name, "/")
-		owner, _, nested := strings.Cut(rest, "/")
-		if nested && top == "data" { // blobs lie in a directory named after their data file
-			owner += ".lance"
-		}
-		id, notSegment := uuid.Parse(owner)
 		use.Total += bytes
-		switch c, held := claims[top+"/"+owner]; {
+		top, rest, _ := strings.Cut(name, "/")
+		owner, _, _ := strings.Cut(rest, "/")
+		id, notSegment := uuid.Parse(owner)
+		staged := top == VersionsDir && strings.Contains(owner, ".manifest") && !isDetached(owner)
+		c, held := claims.of(place{name: name})
+		switch {
 		case held && c.rank == 0:
 			use.Live += bytes
 		case held:
@@ -70,74 +71,73 @@ func (t *Table) RankedDiskUse(ctx context.Context, s *Snapshot, rank func(versio
 			byRank[c.rank] += bytes
 		case top == indicesDir && notSegment == nil && !named[id]:
 			use.DeadIndices += bytes
-		case top == "data" || top == "_deletions" || top == VersionsDir && strings.Contains(owner, ".manifest") && !isDetached(owner):
+		case top == dataDir || top == deletionsDir || staged:
 			use.Uncommitted += bytes
 		default:
 			use.Other += bytes
 		}
 	})
-	return use, byRank, err
+	if err != nil {
+		return use, nil, err
+	}
+	use.Elsewhere = t.bytesElsewhere(s)
+	return use, byRank, nil
 }
 
-// claim is a version's hold on a file or an index directory.
-type claim struct {
-	rank int
-	// size is 0 unless the manifest records it.
-	size int64
+// claims passes over versions that vanish and bases that cannot be found, so
+// it serves for figures and never for deletion.
+func (t *Table) claims(ctx context.Context, s *Snapshot, rank func(version uint64) int) (*FileSet, error) {
+	set := newFileSet(t.locator())
+	versions := slices.SortedFunc(slices.Values(s.Versions), func(a, b Version) int { return rank(a.Number) - rank(b.Number) })
+	err := t.eachManifest(ctx, versions, func(m *Manifest, err error) error {
+		if err == nil {
+			err = set.add(m, rank(m.Version))
+		}
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrBase) {
+			return nil
+		}
+		return err
+	})
+	return set, err
 }
 
-func (t *Table) claims(ctx context.Context, s *Snapshot, rank func(version uint64) int) (map[string]claim, error) {
-	claims := make(map[string]claim, len(s.Fragments))
-	seen := make(map[uint32][]byte, len(s.Fragments)) // most fragments recur unchanged in every version
-	for _, v := range slices.SortedFunc(slices.Values(s.Versions), func(a, b Version) int { return rank(a.Number) - rank(b.Number) }) {
-		m := &s.Manifest
-		if v.Number != s.Version {
-			var err error
-			if m, err = t.readManifest(ctx, v.path, true); errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil {
-				return nil, err
-			}
-		}
-		own := rank(v.Number)
-		sized := func(name string, size int64) {
-			if _, taken := claims[name]; !taken {
-				claims[name] = claim{own, size}
-			}
-		}
-		unsized := func(name string) { sized(name, 0) }
-		unsized(v.path)
-		unsized("_transactions/" + m.transactionFile)
-		for _, id := range m.SegmentIDs() {
-			unsized(IndexDir(id))
-		}
-		for _, f := range m.Fragments {
-			if !bytes.Equal(seen[f.ID], f.raw) {
-				seen[f.ID] = bytes.Clone(f.raw) // or it would keep the whole manifest in memory
-				f.eachFile(sized, unsized)
-			}
+// bytesElsewhere goes by recorded sizes and by what Read measured.
+func (t *Table) bytesElsewhere(s *Snapshot) (bytes int64) {
+	if len(s.bases) == 0 {
+		return 0
+	}
+	files, _ := t.locator().files(&s.Manifest)
+	for _, f := range files {
+		if f.root != "" {
+			bytes += f.size + t.sidecars[f.sidecar()].bytes
 		}
 	}
-	return claims, nil
+	return bytes
 }
 
 // walk takes a recorded size on trust, and passes over what vanishes meanwhile.
-func (t *Table) walk(ctx context.Context, dir string, claims map[string]claim, visit func(name string, bytes int64)) error {
+func (t *Table) walk(ctx context.Context, dir string, claims *FileSet, visit func(name string, bytes int64)) error {
 	if b, ok := t.store.(store.Bucket); ok {
 		return b.Walk(ctx, dir, 0, func(e store.Entry) { visit(path.Join(dir, e.Name), e.Size) })
 	}
 	var entries []store.Entry
-	if err := t.store.List(ctx, dir, func(e store.Entry) { entries = append(entries, e) }); err != nil {
+	err := t.store.List(ctx, dir, func(e store.Entry) { entries = append(entries, e) })
+	if err != nil {
 		return err
 	}
 	for _, e := range entries {
-		var err error
-		if name := path.Join(dir, e.Name); e.IsDir {
+		name := path.Join(dir, e.Name)
+		recorded := claims.named[place{name: name}].size
+		switch {
+		case e.IsDir:
 			err = t.walk(ctx, name, claims, visit)
-		} else if size := claims[name].size; size > 0 {
-			visit(name, size)
-		} else if e, err = t.store.Stat(ctx, name); err == nil {
-			visit(name, e.Size)
+		case recorded > 0:
+			visit(name, recorded)
+		default:
+			e, err = t.store.Stat(ctx, name)
+			if err == nil {
+				visit(name, e.Size)
+			}
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

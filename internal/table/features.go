@@ -6,16 +6,28 @@ import (
 )
 
 const (
-	flagStableRowIDs      = 1 << 1
-	flagRowAddressIndices = 1 << 18
+	flagDeletions           = 1 << 0
+	flagStableRowIDs        = 1 << 1
+	flagNewFiles            = 1 << 2
+	flagConfig              = 1 << 3
+	flagBasePaths           = 1 << 4
+	flagNoTransactionFiles  = 1 << 5
+	flagOverlays            = 1 << 6
+	flagCoveringColumns     = 1 << 7
+	flagMixedFileVersions   = 1 << 8
+	flagSpilledLineage      = 1 << 11
+	flagIndependentCovering = 1 << 13
+	flagManagedBlobs        = 1 << 14
+	flagUniqueFieldIDs      = 1 << 15
+	flagZoneStatistics      = 1 << 16
+	flagRowAddressIndices   = 1 << 18
+	flagInlineDeletions     = 1 << 19
 )
 
-// knownFlags are the features under which this package's figures are right:
-// bits 0 to 5 (deletions, stable row ids, an obsolete one, config, base paths,
-// no transaction files), 7 and 13 (covering columns), 8 (mixed file versions),
-// 15 (field ids never reused), 16 (zone statistics), 18 (row-address indices)
-// and 19 (inline deletions).
-const knownFlags = 1<<6 - 1 | 1<<7 | 1<<8 | 1<<13 | 1<<15 | 1<<16 | 1<<18 | 1<<19
+// knownFlags are the features under which this package knows a version's files.
+const knownFlags = flagDeletions | flagStableRowIDs | flagNewFiles | flagConfig | flagBasePaths | flagNoTransactionFiles |
+	flagOverlays | flagCoveringColumns | flagMixedFileVersions | flagSpilledLineage | flagIndependentCovering |
+	flagManagedBlobs | flagUniqueFieldIDs | flagZoneStatistics | flagRowAddressIndices | flagInlineDeletions
 
 // StableRowIDs reports whether indices hold row ids that survive a compaction.
 func (m *Manifest) StableRowIDs() bool { return m.Flags&flagStableRowIDs != 0 }
@@ -24,34 +36,47 @@ func (m *Manifest) StableRowIDs() bool { return m.Flags&flagStableRowIDs != 0 }
 // stable row ids, after which no older release can write to it.
 func (m *Manifest) RowAddressIndices() bool { return m.Flags&flagRowAddressIndices != 0 }
 
+func (m *Manifest) managedBlobs() bool { return m.Flags&flagManagedBlobs != 0 }
+
 // Unsupported says why the snapshot's figures cannot be trusted, and is empty
-// when they can.
+// when they can. Unless the table is TooNew, it also says what mends it.
 func (s *Snapshot) Unsupported() string {
-	if why := s.unknownFeature(); why != "" {
+	why := s.newFeature()
+	if why != "" {
 		return why
 	}
-	if s.Reuse != nil && s.Reuse.newerFormat {
-		return "it uses an unknown format of the reuse index"
-	}
-	for _, f := range s.Fragments {
-		if f.uncounted || f.Rows == 0 && s.Writer.Major() == 0 {
-			return fmt.Sprintf("fragment %d has no row counts; any write by a current Lance adds them", f.ID)
-		}
-	}
-	for _, e := range s.entries {
-		if e.Fragments == nil && !e.system() {
-			return fmt.Sprintf("index %q does not record which fragments it covers; rebuild it", e.name)
-		}
-	}
-	return ""
+	return s.flaw
 }
 
+// TooNew reports whether only a later lancekeeper can maintain the table.
+func (s *Snapshot) TooNew() bool { return s.newFeature() != "" }
+
+func (s *Snapshot) newFeature() string {
+	if s.Reuse != nil && s.Reuse.newerFormat {
+		return unknownReuseFormat
+	}
+	// They hide rows from indices in a way that our coverage does not follow.
+	if s.Flags&flagOverlays != 0 {
+		return "it has overlay files, which Lance 15 offers only as an unstable feature"
+	}
+	return s.unknownFeature()
+}
+
+const unknownReuseFormat = "it uses an unknown format of the reuse index"
+
+// unknownFeature says why the manifest may name files that we do not know.
 func (m *Manifest) unknownFeature() string {
-	if unknown := m.Flags &^ knownFlags; unknown != 0 {
+	unknown := m.Flags &^ knownFlags
+	if unknown != 0 {
 		return fmt.Sprintf("it sets an unknown feature flag (bit %d)", bits.TrailingZeros64(unknown))
 	}
 	if m.fragmentTree {
 		return "it keeps its fragments outside the manifest"
+	}
+	for _, e := range m.entries {
+		if e.name == reuseIndexName && e.Format != 0 {
+			return unknownReuseFormat
+		}
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -115,7 +116,11 @@ func compare(t *testing.T, path string, want figures) *Snapshot {
 	equal(t, "figures", got, want)
 	equal(t, "Unsupported", s.Unsupported(), "")
 	missing, err := open(path).MissingFile(t.Context(), s)
-	must(t, err)
+	if slices.ContainsFunc(s.BasePaths, filepath.IsLocal) {
+		equal(t, "a relative base is no answer", errors.Is(err, ErrBase), true)
+	} else {
+		must(t, err)
+	}
 	equal(t, "MissingFile", missing, "")
 	return s
 }

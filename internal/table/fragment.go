@@ -1,6 +1,9 @@
 package table
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Fragment is a horizontal slice of a table.
 type Fragment struct {
@@ -8,11 +11,20 @@ type Fragment struct {
 	// Rows counts deleted rows too.
 	Rows    int64
 	Deleted int64
-	Bytes   int64
+	// Bytes is the size of its data files and overlays, wherever they lie, and of Payloads.
+	Bytes int64
+	// Payloads is the size of the blobs in its sidecar directories. Managed and
+	// external blobs belong to no fragment, and a compaction does not copy them.
+	Payloads int64
 
 	raw       []byte
 	uncounted bool
 	unsized   bool
+	// legacyFiles and newFiles tell which generations of the file format it has.
+	legacyFiles bool
+	newFiles    bool
+	// repeatsColumn is set if two of its data files claim one column.
+	repeatsColumn bool
 }
 
 // Live returns the rows that a scan gives.
@@ -28,53 +40,88 @@ func (f Fragment) LiveBytes() int64 {
 
 func parseFragment(d *decoder, msg []byte) Fragment {
 	frag := Fragment{raw: msg}
+	dataFiles := 0
 	for f := range d.fields(msg) {
 		switch f.num {
-		case 1:
+		case fragmentID:
 			frag.ID = uint32(f.n)
-		case 2:
-			size := int64(d.get(f.b, 6).n)
-			frag.Bytes += size
-			frag.unsized = frag.unsized || size == 0
-		case 3:
-			frag.Deleted = int64(d.get(f.b, 4).n)
+		case fragmentDataFile:
+			frag.add(parseDataFile(d, f.b))
+			dataFiles++
+		case fragmentOverlay:
+			frag.add(parseDataFile(d, d.get(f.b, overlayDataFile).b))
+		case fragmentDeletions:
+			frag.Deleted = int64(d.get(f.b, deletionsRows).n)
 			frag.uncounted = frag.Deleted == 0
-		case 4:
+		case fragmentRows:
 			frag.Rows = int64(f.n)
 		}
 	}
+	frag.repeatsColumn = dataFiles > 1 && repeatsColumn(d, msg)
 	if frag.Rows < 0 || frag.Deleted < 0 || frag.Bytes < 0 || frag.Rows > 0 && frag.Deleted > frag.Rows {
 		d.fail(fmt.Errorf("fragment %d has impossible counts", frag.ID))
 	}
 	return frag
 }
 
-// files names the fragment's data and deletion files within the table. Those
-// under another base path are left out, as are deletions kept in the manifest.
-func (f Fragment) files() (data, deletions []string) {
-	f.eachFile(func(name string, _ int64) { data = append(data, name) }, func(name string) { deletions = append(deletions, name) })
-	return data, deletions
+func (f *Fragment) add(file dataFile) {
+	f.Bytes += file.size
+	f.unsized = f.unsized || file.size == 0
+	f.legacyFiles = f.legacyFiles || file.legacy
+	f.newFiles = f.newFiles || !file.legacy
 }
 
-// eachFile also gives the size of each data file, or 0 where it is not recorded.
-func (f Fragment) eachFile(data func(name string, size int64), deletions func(name string)) {
-	const baseID, inlineDeletions = 7, 8
-	d := &decoder{}
-	for part := range d.fields(f.raw) {
-		if (part.num != 2 && part.num != 3) || d.get(part.b, baseID).num != 0 {
-			continue
+type dataFile struct {
+	path []byte
+	// size is 0 where it is not recorded.
+	size   int64
+	base   field
+	legacy bool
+}
+
+func parseDataFile(d *decoder, msg []byte) dataFile {
+	var file dataFile
+	var major, minor uint64
+	for f := range d.fields(msg) {
+		switch f.num {
+		case dataFilePath:
+			file.path = f.b
+		case dataFileMajor:
+			major = f.n
+		case dataFileMinor:
+			minor = f.n
+		case dataFileSize:
+			file.size = int64(f.n)
+		case dataFileBase:
+			file.base = f
 		}
-		if part.num == 2 {
-			data("data/"+string(d.get(part.b, 1).b), int64(d.get(part.b, 6).n))
-			continue
-		}
-		if d.get(part.b, inlineDeletions).num != 0 {
-			continue
-		}
-		suffix := "arrow"
-		if d.get(part.b, 1).n == 1 {
-			suffix = "bin"
-		}
-		deletions(fmt.Sprintf("_deletions/%d-%d-%d.%s", f.ID, d.get(part.b, 2).n, d.get(part.b, 3).n, suffix))
 	}
+	file.legacy = major == 0 && minor < 3 // format 2.0 was first written as 0.3
+	return file
+}
+
+func repeatsColumn(d *decoder, fragment []byte) bool {
+	var ids []int32
+	for file := range d.fields(fragment) {
+		if file.num != fragmentDataFile {
+			continue
+		}
+		for f := range d.fields(file.b) {
+			if f.num != dataFileColumns {
+				continue
+			}
+			for _, id := range d.varints(f) {
+				if int32(id) >= 0 { // the others mark dropped and hidden columns
+					ids = append(ids, int32(id))
+				}
+			}
+		}
+	}
+	return repeats(ids)
+}
+
+// repeats sorts ids, and reports whether one occurs twice.
+func repeats[T int32 | uint32](ids []T) bool {
+	slices.Sort(ids)
+	return len(slices.Compact(ids)) < len(ids)
 }

@@ -58,8 +58,13 @@ type indexEntry struct {
 	kind     string
 	fieldIDs []uint64
 	details  []byte
-	files    []string
-	foreign  bool // stored under another base path
+	files    []segmentFile
+	base     field
+}
+
+type segmentFile struct {
+	path string
+	size int64
 }
 
 func (e indexEntry) system() bool { return strings.HasPrefix(e.name, "__lance_") }
@@ -68,25 +73,27 @@ func parseIndexEntry(d *decoder, msg []byte) indexEntry {
 	e := indexEntry{Segment: Segment{Metadata: msg}}
 	for f := range d.fields(msg) {
 		switch f.num {
-		case 1:
-			e.UUID, _ = uuid.FromBytes(d.get(f.b, 1).b)
-		case 2:
+		case indexUUID:
+			e.UUID, _ = uuid.FromBytes(d.get(f.b, uuidBytes).b)
+		case indexColumns:
 			e.fieldIDs = append(e.fieldIDs, d.varints(f)...)
-		case 3:
+		case indexName:
 			e.name = string(f.b)
-		case 4:
+		case indexBuilt:
 			e.Built = f.n
-		case 5:
+		case indexFragments:
 			e.Fragments = parseBitmap(d, f.b)
-		case 6:
-			e.kind, e.details = indexType(string(d.get(f.b, 1).b)), d.get(f.b, 2).b
-		case 7:
+		case indexDetails:
+			e.kind = indexType(d.text(f.b, anyTypeURL))
+			e.details = d.get(f.b, anyValue).b
+		case indexFormat:
 			e.Format = int(int32(f.n))
-		case 9:
-			e.foreign = true
-		case 10:
-			e.files = append(e.files, string(d.get(f.b, 1).b))
-			e.Bytes += int64(d.get(f.b, 2).n)
+		case indexBase:
+			e.base = f
+		case indexFile:
+			file := segmentFile{path: d.text(f.b, indexFilePath), size: int64(d.get(f.b, indexFileSize).n)}
+			e.files = append(e.files, file)
+			e.Bytes += file.size
 		}
 	}
 	if e.UUID == uuid.Nil && !e.system() {
@@ -100,11 +107,11 @@ func parseBitmap(d *decoder, data []byte) *roaring.Bitmap {
 		return nil
 	}
 	read := roaring.New()
-	if err := read.UnmarshalBinary(data); err != nil {
-		d.fail(fmt.Errorf("an index's fragment bitmap is damaged: %w", err))
-		return nil
+	err := read.UnmarshalBinary(data)
+	if err == nil {
+		err = read.Validate()
 	}
-	if err := read.Validate(); err != nil {
+	if err != nil {
 		d.fail(fmt.Errorf("an index's fragment bitmap is damaged: %w", err))
 		return nil
 	}
@@ -113,7 +120,8 @@ func parseBitmap(d *decoder, data []byte) *roaring.Bitmap {
 
 func indexType(typeURL string) string {
 	name := strings.ToLower(typeURL[strings.LastIndexByte(typeURL, '.')+1:])
-	switch name = strings.TrimSuffix(name, "indexdetails"); name {
+	name = strings.TrimSuffix(name, "indexdetails")
+	switch name {
 	case "inverted":
 		return FullText
 	case "labellist":
@@ -135,7 +143,8 @@ func (m *Manifest) indices(reuse *Reuse) []Index {
 			for _, id := range e.fieldIDs {
 				x.Columns = append(x.Columns, m.columnPath(int32(id)))
 			}
-			i, all = len(all), append(all, x)
+			i = len(all)
+			all = append(all, x)
 		}
 		if e.Fragments == nil {
 			e.Fragments = roaring.New()

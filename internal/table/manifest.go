@@ -27,10 +27,19 @@ type Manifest struct {
 	// Flags joins the reader and the writer feature flags.
 	Flags uint64
 
+	path string
+	// body is the manifest's own message.
+	body            []byte
+	bases           []base
 	entries         []indexEntry
 	transaction     []byte
 	transactionFile string
-	fragmentTree    bool
+	library         string
+	dataFormat      string
+	// blobColumns is set if a column may keep payloads outside the data files.
+	blobColumns  bool
+	blobDataset  bool
+	fragmentTree bool
 }
 
 // Column is one field of the schema.
@@ -59,38 +68,46 @@ func parseManifest(file []byte, withFragments bool) (*Manifest, error) {
 		return nil, errors.New("it is cut short or is not a Lance manifest")
 	}
 	d := &decoder{}
-	m := &Manifest{Config: map[string]string{}}
-	for f := range d.fields(d.section(file, binary.LittleEndian.Uint64(file[len(file)-footerSize:]))) {
+	offset := binary.LittleEndian.Uint64(file[len(file)-footerSize:])
+	m := &Manifest{Config: map[string]string{}, body: d.section(file, offset)}
+	for f := range d.fields(m.body) {
 		switch f.num {
-		case 1:
+		case manifestColumn:
 			m.addColumn(d, f.b)
-		case 2:
+		case manifestFragment:
 			if withFragments {
 				m.Fragments = append(m.Fragments, parseFragment(d, f.b))
 			}
-		case 3:
+		case manifestVersion:
 			m.Version = f.n
-		case 6:
+		case manifestIndexSection:
 			for entry := range d.fields(d.section(file, f.n)) {
-				if entry.num == 1 {
+				if entry.num == sectionIndex {
 					m.entries = append(m.entries, parseIndexEntry(d, entry.b))
 				}
 			}
-		case 7:
-			m.Time = time.Unix(int64(d.get(f.b, 1).n), int64(d.get(f.b, 2).n))
-		case 9, 10:
+		case manifestTime:
+			m.Time = time.Unix(int64(d.get(f.b, timeSeconds).n), int64(d.get(f.b, timeNanos).n))
+		case manifestReaderFlags, manifestWriterFlags:
 			m.Flags |= f.n
-		case 12:
+		case manifestTransactionFile:
 			m.transactionFile = string(f.b)
-		case 13:
-			m.Writer = Release(d.get(f.b, 2).b)
-		case 16:
-			m.Config[string(d.get(f.b, 1).b)] = string(d.get(f.b, 2).b)
-		case 18:
-			m.BasePaths = append(m.BasePaths, string(d.get(f.b, 4).b))
-		case 21, 23:
+		case manifestWriter:
+			m.library = d.text(f.b, writerLibrary)
+			m.Writer = Release(d.text(f.b, writerVersion))
+		case manifestDataFormat:
+			m.dataFormat = d.text(f.b, dataFormatVersion)
+		case manifestConfig:
+			m.Config[d.text(f.b, mapKey)] = d.text(f.b, mapValue)
+		case manifestBlobDataset:
+			m.blobDataset = f.n != 0
+		case manifestBase:
+			b := base{id: d.get(f.b, baseID).n, path: d.text(f.b, basePath), isRoot: d.get(f.b, baseIsRoot).n != 0}
+			m.bases = append(m.bases, b)
+			m.BasePaths = append(m.BasePaths, b.path)
+		case manifestOldTransaction, manifestTransaction:
 			m.transaction = d.section(file, f.n)
-		case 22:
+		case manifestFragmentTree:
 			m.fragmentTree = true
 		}
 	}
@@ -104,21 +121,32 @@ func parseManifest(file []byte, withFragments bool) (*Manifest, error) {
 func (m *Manifest) addColumn(d *decoder, msg []byte) {
 	var c Column
 	var parent int32
+	var extension string
 	for f := range d.fields(msg) {
 		switch f.num {
-		case 2:
+		case columnName:
 			c.Path = string(f.b)
-		case 3:
+		case columnID:
 			c.id = int32(f.n)
-		case 4:
+		case columnParent:
 			parent = int32(f.n)
-		case 5:
+		case columnType:
 			c.Type = string(f.b)
+		case columnExtension:
+			extension = string(f.b)
+		case columnMetadata:
+			if d.text(f.b, mapKey) == "ARROW:extension:name" {
+				extension = d.text(f.b, mapValue)
+			}
 		}
 	}
+	if extension == "lance.blob.v2" {
+		m.blobColumns = true
+	}
 	if parent >= 0 {
-		if p := m.columnPath(parent); p != "" && len(p) < maxColumnPath {
-			c.Path = p + "." + c.Path
+		above := m.columnPath(parent)
+		if above != "" && len(above) < maxColumnPath {
+			c.Path = above + "." + c.Path
 		}
 	}
 	m.Columns = append(m.Columns, c)

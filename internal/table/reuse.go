@@ -3,6 +3,8 @@ package table
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -46,54 +48,88 @@ func (t *Table) readReuse(ctx context.Context, m *Manifest) (*Reuse, error) {
 	if i < 0 {
 		return nil, nil
 	}
-	entry, d := m.entries[i], &decoder{}
-	content := d.get(entry.details, 1).b
-	if external := d.get(entry.details, 2); external.num != 0 {
-		name, offset, size := string(d.get(external.b, 1).b), d.get(external.b, 2).n, d.get(external.b, 3).n
-		if !filepath.IsLocal(name) {
-			return nil, errors.New("the reuse index names a file outside its directory")
-		}
-		file, err := t.store.Read(ctx, IndexDir(entry.UUID)+"/"+name, MaxManifestSize)
+	entry := m.entries[i]
+	d := &decoder{}
+	holder := m.path
+	content := d.get(entry.details, reuseInline).b
+	external := d.get(entry.details, reuseExternal)
+	if external.num != 0 {
+		var err error
+		holder, content, err = t.readReuseFile(ctx, m, entry, external.b)
 		if err != nil {
 			return nil, err
 		}
-		if offset > uint64(len(file)) || size > uint64(len(file))-offset {
-			return nil, errors.New("the reuse index's file is cut short")
-		}
-		content = file[offset : offset+size]
 	}
 	reuse := parseReuse(d, content)
+	if d.err != nil {
+		return nil, &DamagedError{holder, d.err}
+	}
 	reuse.UUID = entry.UUID
 	reuse.newerFormat = reuse.newerFormat || entry.Format != 0
-	return reuse, d.err
+	return reuse, nil
+}
+
+// readReuseFile returns the name and the content of a reuse index that is too large for the manifest.
+func (t *Table) readReuseFile(ctx context.Context, m *Manifest, entry indexEntry, external []byte) (string, []byte, error) {
+	d := &decoder{}
+	name := d.text(external, externalPath)
+	offset := d.get(external, externalOffset).n
+	size := d.get(external, externalSize).n
+	if d.err != nil || !filepath.IsLocal(name) {
+		return "", nil, &DamagedError{m.path, errors.New("its reuse index names no file in its own directory")}
+	}
+	dir, err := t.locator().dir(m, entry.base, indicesDir)
+	if err != nil {
+		return "", nil, err
+	}
+	file := dir.join(entry.UUID.String() + "/" + name)
+	data, err := t.storeOf(file).Read(ctx, file.name, MaxManifestSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		// A prune takes the manifest first.
+		_, err = t.store.Stat(ctx, m.path)
+		if err != nil {
+			return "", nil, err
+		}
+		return "", nil, &DamagedError{file.String(), errors.New("it is missing")}
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("reading the reuse index: %w", err)
+	}
+	if offset > uint64(len(data)) || size > uint64(len(data))-offset {
+		return "", nil, &DamagedError{file.String(), errors.New("it is cut short")}
+	}
+	return file.String(), data[offset : offset+size], nil
 }
 
 func parseReuse(d *decoder, content []byte) *Reuse {
 	reuse := &Reuse{}
 	for f := range d.fields(content) {
-		if f.num != 1 {
+		if f.num != reuseContentVersion {
 			reuse.newerFormat = true
 			continue
 		}
-		version := ReuseVersion{Before: d.get(f.b, 1).n}
+		version := ReuseVersion{Before: d.get(f.b, reuseVersionBefore).n}
 		for group := range d.fields(f.b) {
-			if group.num != 3 {
-				continue
+			if group.num == reuseVersionGroup {
+				version.Moves = append(version.Moves, parseMove(d, group.b))
 			}
-			move := Move{Old: roaring.New(), New: roaring.New()}
-			for digest := range d.fields(group.b) {
-				switch digest.num {
-				case 2:
-					move.Old.Add(uint32(d.get(digest.b, 1).n))
-				case 3:
-					move.New.Add(uint32(d.get(digest.b, 1).n))
-				}
-			}
-			version.Moves = append(version.Moves, move)
 		}
 		reuse.Versions = append(reuse.Versions, version)
 	}
 	return reuse
+}
+
+func parseMove(d *decoder, group []byte) Move {
+	move := Move{Old: roaring.New(), New: roaring.New()}
+	for digest := range d.fields(group) {
+		switch digest.num {
+		case reuseGroupOld:
+			move.Old.Add(uint32(d.get(digest.b, reuseDigestID).n))
+		case reuseGroupNew:
+			move.New.Add(uint32(d.get(digest.b, reuseDigestID).n))
+		}
+	}
+	return move
 }
 
 // translate turns the fragments that a segment was built on into those it

@@ -11,7 +11,8 @@ type Summary struct {
 	Segments      int   `json:"segments"`
 	ReuseVersions int   `json:"reuse_versions"`
 	Versions      int   `json:"versions"`
-	// Bytes is the size of the latest version's data and indices.
+	// Bytes is the size of the latest version's data, blob payloads and indices. Managed
+	// blobs count until they are pruned, since no manifest tells which are in use.
 	Bytes int64 `json:"bytes"`
 }
 
@@ -19,12 +20,14 @@ type Summary struct {
 func (s *Snapshot) Summary() Summary {
 	sum := Summary{Version: s.Version, Fragments: len(s.Fragments), ReuseVersions: s.Reuse.Len(), Versions: len(s.Versions)}
 	sum.Rows, sum.DeletedRows = s.Rows()
+	sum.Bytes = s.managedBytes
 	for _, f := range s.Fragments {
 		sum.Bytes += f.Bytes
 	}
 	for _, x := range s.Indices {
 		rows, _ := s.Unindexed(x)
-		sum.UnindexedRows, sum.Segments = max(sum.UnindexedRows, rows), max(sum.Segments, len(x.Segments))
+		sum.UnindexedRows = max(sum.UnindexedRows, rows)
+		sum.Segments = max(sum.Segments, len(x.Segments))
 		for _, segment := range x.Segments {
 			sum.Bytes += segment.Bytes
 		}

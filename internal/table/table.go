@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,15 +19,23 @@ import (
 // ErrNoTable means that a directory holds no committed version, or is not there.
 var ErrNoTable = errors.New("not a Lance table: it has no manifest under _versions")
 
-// DamagedError reports a manifest that is there but cannot be understood.
+// DamagedError reports a manifest that is there but cannot be understood, or
+// the file of a reuse index that is missing or cannot be understood.
 type DamagedError struct {
 	Path string
 	Err  error
 }
 
+// IsManifest is false for the file of a reuse index, whose manifest is sound.
+func (e *DamagedError) IsManifest() bool { return strings.HasSuffix(e.Path, ".manifest") }
+
 func (e *DamagedError) Error() string {
+	if !e.IsManifest() {
+		return fmt.Sprintf("the reuse index's file %s is damaged: %v", e.Path, e.Err)
+	}
 	return fmt.Sprintf("manifest %s is damaged: %v", e.Path, e.Err)
 }
+
 func (e *DamagedError) Unwrap() error { return e.Err }
 
 // A prune can remove a manifest between a listing and a read. Readers then
@@ -38,6 +49,9 @@ type Table struct {
 	identity string
 	versions []Version
 	commits  map[string]*Commit
+	// sidecars are those of the version that was read last.
+	sidecars map[place]sidecar
+	managed  managedBlobs
 }
 
 // Open returns a reader for the table in s. It touches nothing.
@@ -70,8 +84,16 @@ type Snapshot struct {
 	Detached []string
 	Tags     map[string]Ref
 	Branches map[string]Ref
+	// BadRefs has a text for each tag or branch that could not be read, and so
+	// is not in Tags or Branches. Nobody knows which version it protects.
+	BadRefs []string
 	// Orphans is filled by FindOrphans alone.
 	Orphans []Orphan
+
+	// payloadDirs are the directories that hold blobs which the version may need.
+	payloadDirs  []place
+	managedBytes int64
+	flaw         string
 }
 
 // Rows returns the live and the deleted rows.
@@ -109,7 +131,8 @@ func (t *Table) Read(ctx context.Context) (*Snapshot, error) { return t.ReadAt(c
 // ReadAt returns the given version, or the latest for 0.
 func (t *Table) ReadAt(ctx context.Context, version uint64) (s *Snapshot, err error) {
 	for range readAttempts {
-		if s, err = t.read(ctx, version); !errors.Is(err, fs.ErrNotExist) {
+		s, err = t.read(ctx, version)
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -117,31 +140,12 @@ func (t *Table) ReadAt(ctx context.Context, version uint64) (s *Snapshot, err er
 }
 
 func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
-	s := &Snapshot{URI: t.store.URI()}
-	var err error
-	if s.Identity, err = t.store.Identity(ctx, VersionsDir); errors.Is(err, fs.ErrNotExist) {
+	s, err := t.readVersions(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNoTable
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
-	}
-	if s.Identity != t.identity {
-		*t = Table{store: t.store, identity: s.Identity}
-	}
-	if s.Versions, s.Detached, err = t.listVersions(ctx, VersionsDir); errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNoTable
-	} else if err != nil {
-		return nil, err
-	}
-	for _, v := range s.Versions {
-		if v.tag != "" && t.cached(v) == nil {
-			delete(t.commits, v.path)
-		}
-	}
-	if s.Versions, err = t.dateVersions(ctx, s.Versions); err != nil {
-		return nil, err
-	}
-	if len(s.Versions) == 0 {
-		return nil, ErrNoTable
 	}
 	if version != 0 {
 		i, found := FindVersion(s.Versions, version)
@@ -150,28 +154,62 @@ func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
 		}
 		s.Versions = s.Versions[:i+1]
 	}
-	latest := s.Versions[len(s.Versions)-1]
-	m, err := t.readManifest(ctx, latest.path, true)
+	m, err := t.readVersion(ctx, s.Versions[len(s.Versions)-1], true)
 	if err != nil {
 		return nil, err
 	}
-	if m.Version != latest.Number {
-		return nil, &DamagedError{latest.path, fmt.Errorf("it holds version %d", m.Version)}
-	}
-	if s.Reuse, err = t.readReuse(ctx, m); err != nil {
-		return nil, &DamagedError{latest.path, err}
-	}
-	s.Manifest, s.Indices = *m, m.indices(s.Reuse)
-	if err := t.sizeFragments(ctx, s.Fragments); err != nil {
+	s.Manifest = *m
+	s.Reuse, err = t.readReuse(ctx, m)
+	if err != nil {
 		return nil, err
 	}
-	if s.Tags, err = t.readRefs(ctx, tagsDir); err != nil {
+	s.Indices = m.indices(s.Reuse)
+	s.flaw = s.findFlaw()
+	err = t.size(ctx, s)
+	if err != nil {
 		return nil, err
 	}
-	if s.Branches, err = t.readRefs(ctx, branchesDir); err != nil {
+	err = t.readRefs(ctx, s)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// readVersions starts a snapshot with the table's identity and its versions.
+func (t *Table) readVersions(ctx context.Context) (*Snapshot, error) {
+	identity, err := t.store.Identity(ctx, VersionsDir)
+	if err != nil {
+		return nil, err
+	}
+	if identity != t.identity {
+		*t = Table{store: t.store, identity: identity}
+	}
+	versions, detached, err := t.listVersions(ctx, VersionsDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range versions {
+		if v.tag != "" && t.cached(v) == nil {
+			delete(t.commits, v.path)
+		}
+	}
+	versions, err = t.dateVersions(ctx, versions)
+	if err != nil {
+		return nil, err
+	}
+	if len(versions) == 0 {
+		return nil, ErrNoTable
+	}
+	return &Snapshot{URI: t.store.URI(), Identity: identity, Versions: versions, Detached: detached}, nil
+}
+
+func (t *Table) readVersion(ctx context.Context, v Version, withFragments bool) (*Manifest, error) {
+	m, err := t.readManifest(ctx, v.path, withFragments)
+	if err == nil && m.Version != v.Number {
+		return nil, &DamagedError{v.path, fmt.Errorf("it holds version %d", m.Version)}
+	}
+	return m, err
 }
 
 func (t *Table) readManifest(ctx context.Context, path string, withFragments bool) (*Manifest, error) {
@@ -183,38 +221,36 @@ func (t *Table) readManifest(ctx context.Context, path string, withFragments boo
 	if err != nil {
 		return nil, &DamagedError{path, err}
 	}
+	m.path = path
 	return m, nil
 }
 
-// sizeFragments measures the files whose size an old writer left out. One that
-// is missing counts as empty here, and MissingFile reports it.
-func (t *Table) sizeFragments(ctx context.Context, fragments []Fragment) (err error) {
-	var names []string
-	for i := range fragments {
-		if fragments[i].unsized {
-			data, _ := fragments[i].files()
-			names = append(names, data...)
-		}
+// eachManifest visits versions in the given order, without their parsed
+// fragments. It passes on the error of one that it could not read.
+func (t *Table) eachManifest(ctx context.Context, versions []Version, visit func(*Manifest, error) error) error {
+	together := 1
+	if store.Remote(t.store.URI()) {
+		together = store.Parallel
 	}
-	sizes := map[string]int64{}
-	if b, ok := t.store.(store.Bucket); ok {
-		sizes, err = objectSizes(ctx, b, names)
-	} else {
-		for _, name := range names {
-			entry, _ := t.store.Stat(ctx, name)
-			sizes[name] = entry.Size
+	for batch := range slices.Chunk(versions, together) {
+		manifests := make([]*Manifest, len(batch))
+		errs := make([]error, len(batch))
+		var reads sync.WaitGroup
+		for i, v := range batch {
+			reads.Go(func() { manifests[i], errs[i] = t.readVersion(ctx, v, false) })
 		}
-	}
-	for i := range fragments {
-		if f := &fragments[i]; f.unsized {
-			f.Bytes = 0
-			data, _ := f.files()
-			for _, name := range data {
-				f.Bytes += sizes[name]
+		reads.Wait()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		for i := range batch {
+			err := visit(manifests[i], errs[i])
+			if err != nil {
+				return err
 			}
 		}
 	}
-	return err
+	return nil
 }
 
 // Committed returns when the snapshot's version was written, by the clock that

@@ -64,6 +64,9 @@ func (d *decoder) get(msg []byte, num protowire.Number) field {
 	return found
 }
 
+// text returns a string field, or "".
+func (d *decoder) text(msg []byte, num protowire.Number) string { return string(d.get(msg, num).b) }
+
 // varints reads a repeated integer field, packed or not.
 func (d *decoder) varints(f field) []uint64 {
 	if f.b == nil {
@@ -76,16 +79,19 @@ func (d *decoder) varints(f field) []uint64 {
 			d.fail(protowire.ParseError(size))
 			break
 		}
-		values, b = append(values, v), b[size:]
+		values = append(values, v)
+		b = b[size:]
 	}
 	return values
 }
 
 // section returns the length-prefixed message at offset.
 func (d *decoder) section(file []byte, offset uint64) []byte {
-	if size := uint64(len(file)); offset < size && size-offset >= 4 {
+	size := uint64(len(file))
+	if offset < size && size-offset >= 4 {
 		body := file[offset+4:]
-		if n := binary.LittleEndian.Uint32(file[offset:]); uint64(n) <= uint64(len(body)) {
+		n := binary.LittleEndian.Uint32(file[offset:])
+		if uint64(n) <= uint64(len(body)) {
 			return body[:n]
 		}
 	}

@@ -1,0 +1,90 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+)
+
+const branchesTree = "tree"
+
+// BasePaths returns the other locations that retained versions take files from,
+// as their writers spelled them.
+//
+// A commit hands its bases on to the next, and only a restore drops one. A
+// clone has its source from its first version on. So the ends of each branch
+// and the tagged versions are read, and all versions only if a base was
+// dropped. That misses a base that was both added and dropped in between.
+func (t *Table) BasePaths(ctx context.Context) (paths []string, err error) {
+	for range readAttempts {
+		paths, err = t.basePaths(ctx)
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return paths, err
+}
+
+func (t *Table) basePaths(ctx context.Context) ([]string, error) {
+	refs := &Snapshot{}
+	tags, err := t.readRefDir(ctx, refs, tagsDir)
+	if err != nil {
+		return nil, err
+	}
+	tagged := map[uint64]bool{}
+	for _, tag := range tags {
+		tagged[tag.Version] = true
+	}
+	branches, err := t.branchVersionDirs(ctx, branchesTree)
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, dir := range append(branches, VersionsDir) {
+		found, err := t.branchBases(ctx, dir, func(v Version) bool { return tagged[v.Number] || len(refs.BadRefs) > 0 })
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, found...)
+	}
+	slices.Sort(paths)
+	// Each branch has the table itself for a base.
+	l := t.locator()
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		dir, err := l.base(base{path: path})
+		return err == nil && dir.root == ""
+	}), nil
+}
+
+func (t *Table) branchBases(ctx context.Context, dir string, tagged func(Version) bool) ([]string, error) {
+	versions, _, err := t.listVersions(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	var sample []Version
+	for i, v := range versions {
+		if i == 0 || i == len(versions)-1 || tagged(v) {
+			sample = append(sample, v)
+		}
+	}
+	var paths []string
+	var dropped bool
+	collect := func(m *Manifest, err error) error {
+		if err != nil {
+			return err
+		}
+		for _, path := range m.BasePaths {
+			if !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+		dropped = dropped || len(paths) > len(m.BasePaths)
+		return nil
+	}
+	err = t.eachManifest(ctx, sample, collect)
+	if err == nil && dropped {
+		err = t.eachManifest(ctx, versions, collect)
+	}
+	return paths, err
+}
