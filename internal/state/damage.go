@@ -27,7 +27,8 @@ func (s *Store) checkIntegrity(ctx context.Context) error {
 // it did. Nothing in the store is needed for safety: a table without history is
 // verified before its first deletion.
 func (s *Store) Mend(ctx context.Context, err error) bool {
-	if !isDamage(err) || s.file == nil {
+	file := s.file.Load()
+	if !isDamage(err) || file == nil {
 		return false
 	}
 	s.mending.Lock()
@@ -35,17 +36,18 @@ func (s *Store) Mend(ctx context.Context, err error) bool {
 	// Holding the only connection keeps others out. It is closed on its return.
 	conn, _ := s.db.Conn(ctx)
 	s.db.SetMaxIdleConns(0)
-	if now, err := os.Stat(s.path); err == nil && os.SameFile(now, s.file) { // else another process was first
+	if now, err := os.Stat(s.path); err == nil && os.SameFile(now, *file) { // else another process was first
 		for _, suffix := range []string{"-wal", "-shm", ""} {
 			_ = os.Rename(s.path+suffix, s.path+".damaged"+suffix) // if this fails, so does the check below
 		}
 		s.mended = s.path + ".damaged"
 	}
+	s.file.Store(nil)
 	if conn != nil {
 		conn.Close()
 	}
 	s.db.SetMaxIdleConns(1)
-	return s.prepare(ctx) == nil
+	return s.checkIntegrity(ctx) == nil
 }
 
 // Mended returns, once, where a damaged store was moved to.

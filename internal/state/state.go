@@ -8,11 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -35,66 +34,70 @@ CREATE TABLE missing (uri TEXT PRIMARY KEY, since INTEGER NOT NULL) WITHOUT ROWI
 
 // Store is safe for concurrent use, also by several processes.
 type Store struct {
-	db   *sql.DB
+	db   database
 	path string
 
 	mending sync.Mutex
-	// file is what path named when it was opened. It is nil in a read-only store.
-	file   os.FileInfo
+	// file is what path named when it was opened. It is nil in a read-only store, and until there was room for one.
+	file   atomic.Pointer[os.FileInfo]
 	mended string
 }
 
-// Open opens the store in dir, and creates it if need be.
+// Open opens the store in dir, and creates it if need be. On a full volume it
+// gives a store that can be read, and whose writes fail with ErrFull until there is room.
 func Open(ctx context.Context, dir string) (*Store, error) {
 	if dir == "" {
 		return nil, errors.New("there is no home directory to keep state in; set state_dir in the policy, or XDG_STATE_HOME")
 	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return nil, describe(dir, err)
-	}
-	s, err := connect(filepath.Join(dir, fileName), "_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_txlock=immediate")
-	if err != nil {
-		return nil, err
-	}
-	if err := s.prepare(ctx); err != nil && !s.Mend(ctx, err) {
+	s := &Store{path: filepath.Join(dir, fileName)}
+	s.db = newDatabase(dir, s.connect)
+	err := s.checkIntegrity(ctx)
+	if err != nil && !s.Mend(ctx, err) {
 		s.Close()
 		return nil, describe(dir, err)
 	}
 	return s, nil
 }
 
-func (s *Store) prepare(ctx context.Context) (err error) {
-	// The switch to WAL ignores the busy timeout when two processes start together.
-	for range 50 {
-		if err = s.migrate(ctx); code(err) != sqlite3.SQLITE_BUSY {
-			break
-		}
-		time.Sleep(20 * time.Millisecond)
+// writable syncs each commit, or a power cut could roll back a hold, a pause or the mark of an unchecked rewrite.
+const writable = "_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_txlock=immediate"
+
+func (s *Store) connect(ctx context.Context) (connection, error) {
+	err := os.MkdirAll(filepath.Dir(s.path), 0o750)
+	if err != nil {
+		return nil, err
 	}
-	if s.file, _ = os.Stat(s.path); err != nil {
-		return err
+	conn, err := dialMigrated(ctx, s.path, writable)
+	file, statErr := os.Stat(s.path)
+	if statErr == nil {
+		s.file.CompareAndSwap(nil, &file)
 	}
-	return s.checkIntegrity(ctx)
+	return conn, err
 }
 
 // OpenReadOnly creates no store. Where there is none, it acts as an empty one.
 func OpenReadOnly(ctx context.Context, dir string) (*Store, error) {
-	path, options := filepath.Join(dir, fileName), "mode=ro"
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || dir == "" {
-		path, options = "/empty", "mode=memory"
-	} else if _, err := os.Stat(path + "-wal"); errors.Is(err, fs.ErrNotExist) {
-		// Without a write-ahead log nobody has the store open, and SQLite would leave one behind.
-		options += "&immutable=1"
-	}
-	s, err := connect(path, options)
+	s := &Store{path: filepath.Join(dir, fileName)}
+	s.db = newDatabase(dir, func(ctx context.Context) (connection, error) {
+		if dir == "" || absent(s.path) {
+			return dialEmpty(ctx)
+		}
+		if absent(s.path + "-wal") {
+			return dialMigrated(ctx, s.path, unlogged)
+		}
+		return dialMigrated(ctx, s.path, "mode=ro")
+	})
+	err := s.db.PingContext(ctx)
 	if err != nil {
-		return nil, err
-	}
-	if err := s.migrate(ctx); err != nil {
 		s.Close()
 		return nil, describe(dir, err)
 	}
 	return s, nil
+}
+
+func absent(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 func describe(dir string, err error) error {
@@ -117,48 +120,17 @@ func code(err error) int {
 	return 0
 }
 
-func connect(path, options string) (*Store, error) {
-	location := url.URL{Scheme: "file", Path: path, RawQuery: "_pragma=busy_timeout(30000)&" + options}
-	db, err := sql.Open("sqlite", location.String())
-	if err != nil {
-		return nil, err
-	}
-	db.SetMaxOpenConns(1)
-	return &Store{db: db, path: path}, nil
-}
-
-func (s *Store) migrate(ctx context.Context) error {
-	var version int
-	if err := s.db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil || version == len(migrations) {
-		return err
-	}
-	return s.write(ctx, func(tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, "PRAGMA user_version").Scan(&version); err != nil {
-			return err
-		}
-		if version < 0 || version > len(migrations) {
-			return fmt.Errorf("it has format version %d, and this lancekeeper knows up to %d; upgrade lancekeeper or use another state_dir", version, len(migrations))
-		}
-		for _, migration := range migrations[version:] {
-			if _, err := tx.ExecContext(ctx, migration); err != nil {
-				return err
-			}
-		}
-		_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA user_version = %d", len(migrations)))
-		return err
-	})
-}
-
 func (s *Store) write(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
-		return err
+		return explainFull(s.db.dir, err)
 	}
-	if err := change(tx); err != nil {
+	err = change(tx)
+	if err != nil {
 		_ = tx.Rollback()
-		return err
+		return explainFull(s.db.dir, err)
 	}
-	return tx.Commit()
+	return explainFull(s.db.dir, tx.Commit())
 }
 
 // Close closes the store.
