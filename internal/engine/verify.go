@@ -1,11 +1,21 @@
 package engine
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"lancekeeper/internal/store"
+)
+
+// ErrUnchecked means that a check did not finish. The table is then neither sound nor damaged.
+var ErrUnchecked = errors.New("could not check")
 
 // Depth is how much of each fragment a check reads.
 type Depth string
 
-// The depths. The zero value reads none.
+// The depths. The zero value reads none. Both reach the end of every file of blob payloads.
 const (
 	LastRows Depth = "last"
 	AllRows  Depth = "all"
@@ -16,7 +26,10 @@ type Checks struct {
 	// Compactions are versions whose sampled rows must equal those of the version before.
 	Compactions []uint64 `json:"compactions"`
 	Rows        Depth    `json:"rows"`
-	Lookups     []Lookup `json:"lookups"`
+	// Fragments, if set, are the only ones whose rows and payloads are read: at
+	// the depth of Rows, or at LastRows if that is empty.
+	Fragments []uint32 `json:"fragments"`
+	Lookups   []Lookup `json:"lookups"`
 }
 
 // Lookup asks an index for sampled rows of each of some fragments.
@@ -26,20 +39,50 @@ type Lookup struct {
 	Fragments []uint32 `json:"fragments"`
 }
 
-// Problem is a check that failed.
+// Problem is proven damage.
 type Problem struct {
 	// Index is empty for a problem with the rows themselves.
 	Index string `json:"index"`
 	Text  string `json:"text"`
-	// Unreadable marks an error, which may pass, as against a wrong answer.
+	// Unreadable marks a file that is missing or corrupt, or an index that makes
+	// queries fail, as against a wrong answer.
 	Unreadable bool `json:"unreadable"`
 }
 
-// Verify writes nothing.
+// Verify writes nothing. A table is sound if there is neither a problem nor an
+// error. Every error matches ErrUnchecked as well as its cause, and comes with
+// the problems that were proven all the same.
 func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem, error) {
+	if len(checks.Fragments) > 0 && checks.Rows == "" {
+		checks.Rows = LastRows
+	}
 	if len(checks.Compactions) == 0 && checks.Rows == "" && len(checks.Lookups) == 0 {
 		return nil, nil
 	}
-	done, err := run[struct{ Problems []Problem }](ctx, e, "verify", t, checks)
-	return done.Problems, err
+	done, err := run[verified](ctx, e, "verify", t, checks)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnchecked, err)
+	}
+	secrets := store.Secrets(t.StorageOptions)
+	for i, problem := range done.Problems {
+		done.Problems[i].Text = presentable(problem.Text, secrets)
+	}
+	if len(done.Unchecked) == 0 {
+		return done.Problems, nil
+	}
+	for i, cause := range done.Unchecked {
+		done.Unchecked[i] = presentable(cause, secrets)
+	}
+	return done.Problems, fmt.Errorf("%w %w", ErrUnchecked, jobError(strings.Join(done.Unchecked, "; ")))
+}
+
+// presentable cuts last, since half a secret would not be recognised.
+func presentable(text string, secrets []string) string {
+	return fmt.Sprintf("%.600s", redact(text, secrets))
+}
+
+type verified struct {
+	Problems []Problem `json:"problems"`
+	// Unchecked has the first few checks that did not finish, each with its cause.
+	Unchecked []string `json:"unchecked"`
 }

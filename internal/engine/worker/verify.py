@@ -1,125 +1,151 @@
 """Checks rewrites and whole versions. Problems name no value, since rows may be secret."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import lance
 import pyarrow as pa
 
-from .lookups import lookup, quoted
+from .blobs import BlobColumn, blob_columns, same_payload, touch_payloads
+from .findings import DamageError, Findings, UncheckedError
+from .lookups import check_indices
 from .table import Result, Table
+from .values import same
 
-SAMPLE_ROWS = 4
 SAMPLED_SOURCES = 3
 SAMPLED_GROUPS = 8
+BATCH_BYTES = 16 << 20
+MOST_BATCH_ROWS = 8192
 
 
 def verify(
-    table: Table, compactions: list[int] | None, rows: str, lookups: list[dict[str, Any]] | None
+    table: Table,
+    compactions: list[int] | None,
+    rows: str,
+    fragments: list[int] | None,
+    lookups: list[dict[str, Any]] | None,
 ) -> Result:
-    dataset, rng = table.open(), random.Random()
-    problems = []
-
-    def attempt(index: str, where: str, check: Callable[..., str | None], *args: Any) -> None:
-        try:
-            text, failed = check(*args), False
-        except BaseException as error:  # a Rust panic is not an Exception
-            text, failed = f"{type(error).__name__}: {error}"[:300], True
-        if text:
-            problems.append({"index": index, "text": f"{where}: {text}", "unreadable": failed})
-
+    dataset = table.open()
+    findings = Findings()
     for version in compactions or []:
-        attempt("", f"version {version}", compare_compaction, dataset, version, rng)
+        with findings.checking(f"version {version}"):
+            compare_compaction(table, dataset, version)
     if rows:
-        for fragment in dataset.get_fragments():
-            attempt("", f"fragment {fragment.fragment_id}", read_fragment, fragment, rows == "all")
-    indices = {index.name: index for index in dataset.describe_indices()} if lookups else {}
-    for wanted in lookups or []:
-        name, kind = wanted["index"], wanted["type"]
-        for number in wanted["fragments"]:
-            where = f"index {name!r}, fragment {number}"
-            attempt(name, where, probe, dataset, indices.get(name), kind, number, rng)
-    return {"problems": problems[:100]}
+        check_fragments(findings, dataset, fragments, rows == "all")
+    if lookups:
+        check_indices(findings, dataset, lookups)
+    if findings.problems:
+        # Files go with their version, or their table, and that is no damage.
+        table.open()
+    return findings.result()
 
 
-def live_rows(fragment: Any) -> int:
-    return int(fragment.physical_rows - fragment.num_deletions)
+def check_fragments(
+    findings: Findings, dataset: lance.LanceDataset, numbers: list[int] | None, whole: bool
+) -> None:
+    fragments = dataset.get_fragments()
+    if numbers:
+        wanted = set(numbers)
+        fragments = [fragment for fragment in fragments if fragment.fragment_id in wanted]
+        for number in sorted(wanted - {fragment.fragment_id for fragment in fragments}):
+            findings.unchecked.append(f"fragment {number}: version {dataset.version} has none")
+    blobs = blob_columns(dataset)
+    for fragment in fragments:
+        with findings.checking(f"fragment {fragment.fragment_id}"):
+            read_fragment(fragment, whole)
+            for column in blobs:
+                touch_payloads(dataset, fragment, column)
 
 
-def read(fragment: Any, offset: int, limit: int, **options: Any) -> pa.Table:
-    return fragment.scanner(offset=offset, limit=limit, **options).to_table()
+def read_row(fragment: Any, offset: int) -> pa.Table:
+    return fragment.scanner(offset=offset, limit=1, with_row_address=True).to_table()
 
 
-def read_fragment(fragment: Any, whole: bool) -> str | None:
-    listed = live_rows(fragment.metadata)
+def read_fragment(fragment: Any, whole: bool) -> None:
+    # Unlike the manifest's figures, this is right for the oldest writers too.
+    listed = fragment.count_rows()
+    if listed == 0:
+        return
     if whole:
-        row_bytes = sum(f.file_size_bytes or 0 for f in fragment.metadata.files) // max(listed, 1)
-        batches = fragment.to_batches(batch_size=min(max((16 << 20) // (row_bytes + 1), 1), 8192))
-        found = sum(batch.num_rows for batch in batches)
+        row_bytes = sum(f.file_size_bytes or 0 for f in fragment.metadata.files) // listed
+        batch_rows = min(max(BATCH_BYTES // (row_bytes + 1), 1), MOST_BATCH_ROWS)
+        found = sum(batch.num_rows for batch in fragment.to_batches(batch_size=batch_rows))
     else:
-        found = listed and listed - 1 + read(fragment, listed - 1, 1).num_rows
-    return None if found == listed else f"it gives {found} rows, and the manifest lists {listed}"
+        found = listed - 1 + read_row(fragment, listed - 1).num_rows
+    if found != listed:
+        raise DamageError(f"it gives {found} rows, and the manifest lists {listed}")
 
 
-def compare_compaction(dataset: lance.LanceDataset, version: int, rng: random.Random) -> str | None:
+def compare_compaction(table: Table, dataset: lance.LanceDataset, version: int) -> None:
+    try:
+        compare_versions(dataset.checkout_version(version - 1), dataset.checkout_version(version))
+    except (ValueError, OSError):
+        # A cleanup may have taken the older version, and its files with it.
+        Table(table.uri, version - 1, table.storage_options).open()
+        raise
+
+
+def compare_versions(before: lance.LanceDataset, after: lance.LanceDataset) -> None:
     """A compaction keeps the order of rows, so they are compared by position."""
-    before, after = dataset.checkout_version(version - 1), dataset.checkout_version(version)
-    if before.count_rows() != after.count_rows():
-        return f"the compaction turned {before.count_rows()} rows into {after.count_rows()}"
-    transaction: Any = after.read_transaction(version)
-    groups = transaction.operation.groups
+    was = before.count_rows()
+    now = after.count_rows()
+    transaction: Any = after.read_transaction(after.version)
+    if transaction is None or not isinstance(transaction.operation, lance.LanceOperation.Rewrite):
+        raise UncheckedError("Lance has no record of a compaction in it")
+    if was != now:
+        raise DamageError(f"the compaction turned {was} rows into {now}")
     # A transaction may leave it to the commit to number its new fragments.
     by_file = {f.metadata.files[0].path: f for f in after.get_fragments()}
-    for group in rng.sample(groups, min(len(groups), SAMPLED_GROUPS)):
-        sources = list(starts(group.old_fragments))
-        # The last row shows a shift anywhere before it.
-        last = sources.pop()
-        picks = [(last, live_rows(last[1]) - 1)]
-        for source in rng.sample(sources, min(len(sources), SAMPLED_SOURCES - 1)) or [last]:
-            picks.append((source, rng.randrange(live_rows(source[1]))))
-        for (start, old), offset in picks:
-            base, new = [x for x in starts(group.new_fragments) if x[0] <= start + offset][-1]
-            was = read(before.get_fragment(old.id), offset, 1)
-            target = by_file[new.files[0].path]
-            now = read(target, start + offset - base, 1)
-            if column := first_difference(was, now):
-                return f"fragment {target.fragment_id} differs from {old.id} in column {column!r}"
-    return None
+    blobs = blob_columns(before)
+    groups = transaction.operation.groups
+    for group in random.sample(groups, min(len(groups), SAMPLED_GROUPS)):
+        sources = list(starts([before.get_fragment(old.id) for old in group.old_fragments]))
+        targets = list(starts([by_file[new.files[0].path] for new in group.new_fragments]))
+        for start, source, offset in picks(sources):
+            base, target = [x for x in targets if x[0] <= start + offset][-1]
+            old = read_row(source, offset)
+            new = read_row(target, start + offset - base)
+            for column in differences(blobs, before, old, after, new):
+                pair = f"fragment {target.fragment_id} differs from {source.fragment_id}"
+                raise DamageError(f"{pair} in column {column!r}")
 
 
 def starts(fragments: list[Any]) -> Iterator[tuple[int, Any]]:
     """Yields the fragments that have rows, each with the position of its first."""
     position = 0
     for fragment in fragments:
-        if rows := live_rows(fragment):
+        rows = fragment.count_rows()
+        if rows:
             yield position, fragment
             position += rows
 
 
-def first_difference(was: pa.Table, now: pa.Table) -> str | None:
-    for field in was.schema:
-        a, b = was[field.name], now[field.name]
-        # A blob reads as its place in a file. NaN equals nothing, but prints alike.
-        if not has_blob(field) and not a.equals(b) and repr(a.to_pylist()) != repr(b.to_pylist()):
-            return str(field.name)
-    return None
+def picks(sources: list[tuple[int, Any]]) -> Iterator[tuple[int, Any, int]]:
+    """Yields sources, each with the offset of a row to compare."""
+    if not sources:
+        return
+    # The last row shows a shift anywhere before it.
+    start, last = sources[-1]
+    yield start, last, last.count_rows() - 1
+    others = sources[:-1] or sources
+    for start, source in random.sample(others, min(len(others), SAMPLED_SOURCES - 1)):
+        yield start, source, random.randrange(source.count_rows())
 
 
-def has_blob(field: pa.Field) -> bool:
-    inner = [field.type.field(i) for i in range(field.type.num_fields)]
-    described = {"position", "size"} <= {child.name for child in inner}
-    return described or any(map(has_blob, inner))
-
-
-def probe(
-    dataset: lance.LanceDataset, index: Any, kind: str, number: int, rng: random.Random
-) -> str | None:
-    if index is None:
-        return "Lance does not list it"
-    fragment: Any = dataset.get_fragment(number)
-    offset = rng.randrange(max(live_rows(fragment.metadata) - SAMPLE_ROWS, 0) + 1)
-    columns = {"value": quoted(index.field_names[0])}
-    rows = read(fragment, offset, SAMPLE_ROWS, columns=columns, with_row_id=True).to_pylist()
-    sample = {row["_rowid"]: row["value"] for row in rows if row["value"] is not None}
-    return lookup(dataset, index, kind, fragment, sample) if sample else None
+def differences(
+    blobs: list[BlobColumn],
+    before: lance.LanceDataset,
+    old: pa.Table,
+    after: lance.LanceDataset,
+    new: pa.Table,
+) -> Iterator[str]:
+    """Yields the columns in which two rows differ."""
+    for i, field in enumerate(old.schema):
+        if field.name != "_rowaddr" and not same(field, old[i], new[i]):
+            yield field.name
+    old_address = old["_rowaddr"][0].as_py()
+    new_address = new["_rowaddr"][0].as_py()
+    for column in blobs:
+        if not same_payload(column, before, old_address, after, new_address):
+            yield ".".join(column.path)
