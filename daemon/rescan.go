@@ -29,7 +29,7 @@ func (d *Daemon) askRoutineRescan() {
 
 // discover finds new tables, and has all of them looked at.
 func (d *Daemon) discover(ctx context.Context) {
-	var reported []string
+	var reported map[string]bool
 	var tidied time.Time
 	for {
 		select {
@@ -49,12 +49,14 @@ func (d *Daemon) discover(ctx context.Context) {
 		} else {
 			d.scanProblem.Store(nil)
 		}
+		standing := map[string]bool{}
 		for _, problem := range problems {
-			if !slices.Contains(reported, problem) {
+			standing[problem] = true
+			if !reported[problem] {
 				d.log.Warn("looking for tables", zap.String("problem", problem))
 			}
 		}
-		reported = problems
+		reported = standing
 		var within time.Duration
 		if !urgent && config.Rescan != nil {
 			within = time.Until(config.Rescan.Next(time.Now().In(config.Location))) * 9 / 10

@@ -27,6 +27,7 @@ type Config struct {
 	base     string
 	defaults []setting
 	entries  []entry
+	lookup   lookup
 }
 
 // Engine holds the engine keys.
@@ -84,6 +85,7 @@ func Load(file string, roots []string) (*Config, error) {
 	if len(l.problems) > 0 {
 		return nil, l.sortedProblems()
 	}
+	l.config.lookup = newLookup(l.config.entries)
 	return l.config, nil
 }
 

@@ -118,20 +118,20 @@ func (l *loader) entry(n *node) {
 	}
 	e.origin, e.settings = l.origin(path.line), settings
 	for _, pattern := range exclude {
-		e.exclude = append(e.exclude, e.absolutePattern(pattern))
+		e.addExclusion(pattern.text, l.origin(pattern.line))
 	}
 	l.config.entries = append(l.config.entries, e)
 }
 
-func (l *loader) patterns(n *node) []string {
+func (l *loader) patterns(n *node) []*node {
 	items := n.items
 	if n.shape == scalarNode || n.shape == mapNode {
 		items = []*node{n}
 	}
-	var patterns []string
+	var patterns []*node
 	for _, item := range items {
 		if item.shape == scalarNode && item.text != "" && doublestar.ValidatePattern(item.text) {
-			patterns = append(patterns, item.text)
+			patterns = append(patterns, item)
 		} else if !item.failed {
 			l.problem(item.line, `exclude: expected patterns such as ["scratch/**"], with every bracket closed`)
 		}

@@ -3,7 +3,6 @@ package policy
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"path"
 	"regexp"
@@ -19,25 +18,30 @@ import (
 type entry struct {
 	// root is canonical. glob, if any, is relative to it.
 	root, glob string
-	// exclude holds absolute patterns.
-	exclude  []string
-	settings []setting
-	origin   string
+	// directory says that root is not LanceDB's name for a table beside it.
+	directory    bool
+	exclude      []*exclusion
+	excludeIndex prefixIndex
+	settings     []setting
+	origin       string
 	// known is nil for a local root.
 	known *knownTables
 }
 
 func (c *Config) newEntry(location string) (entry, error) {
 	location = expandHome(location)
-	if bucket := bucketPart.FindString(location); bucket != "" {
+	bucket := bucketPart.FindString(location)
+	if bucket != "" {
 		return newBucketEntry(location, bucket)
 	}
 	root, err := store.Canonical(location, c.base)
-	if err != nil || !strings.ContainsAny(location, "*?[{") {
-		return entry{root: root}, err
+	if err != nil {
+		return entry{}, err
 	}
-	if _, err := store.Open(root).Stat(context.Background(), ""); err == nil {
-		return entry{root: root}, nil // the brackets are part of a real name
+	_, err = store.Open(root).Stat(context.Background(), "")
+	exists := err == nil // then any brackets are part of a real name
+	if exists || !strings.ContainsAny(location, "*?[{") {
+		return entry{root: root, directory: exists || strings.HasSuffix(location, "/")}, nil
 	}
 	return newGlobEntry(location, c.base)
 }
@@ -48,7 +52,7 @@ func newGlobEntry(location, base string) (entry, error) {
 		return entry{}, errors.New("not a valid pattern; close every bracket, or put a backslash before it")
 	}
 	root, err := store.Canonical(fixed, base)
-	return entry{root: root, glob: glob}, err
+	return entry{root: root, glob: glob, directory: strings.HasSuffix(location, "/")}, err
 }
 
 var (
@@ -64,25 +68,8 @@ func newBucketEntry(location, bucket string) (e entry, err error) {
 		e.root, err = store.Canonical(location, "")
 	}
 	e.known = &knownTables{}
+	e.directory = strings.HasSuffix(location, "/")
 	return e, err
-}
-
-var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`).Replace
-
-// absolutePattern resolves links in the fixed part, as they are in a table's URI.
-func (e entry) absolutePattern(pattern string) string {
-	pattern = strings.TrimRight(expandHome(pattern), "/")
-	fixed, glob := pattern, ""
-	if strings.ContainsAny(pattern, `*?[{\`) {
-		fixed, glob = doublestar.SplitPattern(pattern)
-	}
-	if scheme, root, _ := strings.Cut(e.root, "://"); store.Remote(e.root) && !bucketPart.MatchString(fixed) {
-		fixed = scheme + "://" + path.Join(root, fixed)
-	}
-	if resolved, err := store.Canonical(fixed, e.root); err == nil {
-		fixed = resolved
-	}
-	return strings.TrimSuffix(escapeGlob(strings.TrimSuffix(fixed, "/"))+"/"+glob, "/")
 }
 
 // covers reports whether pattern matches name or a directory above it.
@@ -90,23 +77,34 @@ func covers(pattern, name string) bool {
 	return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
 }
 
-func (e entry) matches(uri string) bool {
+func (e *entry) matches(uri string) bool {
 	below, ok := store.Within(e.root, uri)
 	return ok && (e.glob == "" || below != "" && covers(e.glob, below))
 }
 
-func (e entry) excludes(uri string) bool {
-	return slices.ContainsFunc(e.exclude, func(pattern string) bool { return covers(pattern, uri) })
+// overrides reports whether the entry gives LanceDB's name for a table. That
+// changes the table's rules, but does not bring it under the policy.
+func (e *entry) overrides(uri string) bool {
+	named := byName(uri)
+	if e.directory || named == uri {
+		return false
+	}
+	below, ok := store.Within(e.root, named)
+	return ok && doublestar.MatchUnvalidated(e.glob, below)
 }
 
 // Covers reports whether the policy maintains the table at a canonical URI. An
 // excluded table comes back only by a later entry that names it exactly, so
 // that a broad override cannot undo an exclusion by accident.
 func (c *Config) Covers(uri string) bool {
-	covered, excluded := false, false
-	for _, e := range c.entries {
+	covered := false
+	excluded := false
+	for _, e := range c.near(uri) {
 		if e.matches(uri) {
-			covered, excluded = true, e.excludes(uri) || excluded && e.root != uri
+			covered = true
+			excluded = e.excludes(uri) || excluded && e.root != uri
+		} else if e.overrides(uri) {
+			excluded = excluded || e.excludes(uri)
 		}
 	}
 	return covered && !excluded
@@ -116,8 +114,8 @@ func (c *Config) Covers(uri string) bool {
 func (c *Config) Rules(uri string) *Rules {
 	r := builtIn(c.Location)
 	r.apply(c.defaults)
-	for _, e := range c.entries {
-		if e.matches(uri) {
+	for _, e := range c.near(uri) {
+		if e.matches(uri) || e.overrides(uri) {
 			r.apply(e.settings)
 		}
 	}
@@ -133,24 +131,7 @@ func (r *Rules) apply(settings []setting) {
 
 // Roots returns the directories under which all the policy's tables lie. None
 // is inside another.
-func (c *Config) Roots() []string {
-	first := map[string]int{}
-	for i, e := range slices.Backward(c.entries) {
-		first[e.root] = i
-	}
-	var roots []string
-	for i, e := range c.entries {
-		outermost := first[e.root] == i
-		for dir := range ancestors(e.root) {
-			_, named := first[dir]
-			outermost = outermost && (!named || dir == e.root)
-		}
-		if outermost {
-			roots = append(roots, e.root)
-		}
-	}
-	return roots
-}
+func (c *Config) Roots() []string { return slices.Clone(c.lookup.roots) }
 
 // ancestors yields a canonical location and every directory above it.
 func ancestors(uri string) iter.Seq[string] {
@@ -163,35 +144,15 @@ func ancestors(uri string) iter.Seq[string] {
 
 // MayHold reports whether a table of the policy could lie below dir.
 func (c *Config) MayHold(dir string) bool {
-	return slices.ContainsFunc(c.entries, func(e entry) bool { return e.mayHold(dir) })
+	return c.lookup.leading[dir] || slices.ContainsFunc(c.near(dir), func(e *entry) bool { return e.mayHold(dir) })
 }
 
-func (e entry) mayHold(dir string) bool {
-	if _, above := store.Within(dir, e.root); above {
-		return true
-	}
+// mayHold is for the directories from the entry's root down.
+func (e *entry) mayHold(dir string) bool {
 	below, inside := store.Within(e.root, dir)
-	if !inside || e.glob == "" || strings.Contains(e.glob, "{") {
+	if !inside || below == "" || e.glob == "" || strings.Contains(e.glob, "{") {
 		return inside
 	}
 	parts := strings.Split(e.glob, "/")
 	return covers(path.Join(parts[:min(len(parts), strings.Count(below, "/")+1)]...), below)
-}
-
-// Discover returns the tables under the roots that the policy maintains, and
-// what went wrong or looks like a mistake.
-func (c *Config) Discover(ctx context.Context) (tables, warnings []string, err error) {
-	var all []string
-	for _, root := range c.Roots() {
-		search, remember := c.search(root)
-		found, failure := search.Run(ctx, c.Store(root))
-		remember(found)
-		all, err = append(all, found...), errors.Join(err, failure)
-	}
-	for _, e := range c.entries {
-		if !slices.ContainsFunc(all, e.matches) {
-			warnings = append(warnings, fmt.Sprintf("%s matches no table (%s); check its spelling", strings.TrimSuffix(strings.TrimSuffix(e.root, "/")+"/"+e.glob, "/"), e.origin))
-		}
-	}
-	return slices.DeleteFunc(all, func(uri string) bool { return !c.Covers(uri) }), warnings, err
 }

@@ -36,14 +36,19 @@ func (c *Config) Store(uri string) store.Store {
 	}
 	r := c.Rules(uri)
 	// A pattern does not match the directories that are listed to find its tables.
-	if !slices.ContainsFunc(c.entries, func(e entry) bool { return e.matches(uri) }) {
-		for _, e := range c.entries {
-			if _, inside := store.Within(e.root, uri); inside && e.mayHold(uri) {
-				r.apply(e.settings)
-			}
+	if !slices.ContainsFunc(c.near(uri), func(e *entry) bool { return e.matches(uri) }) {
+		for _, e := range c.listers(uri) {
+			r.apply(e.settings)
 		}
 	}
 	return governed{store.OpenWith(uri, r.storageOptions).(store.Bucket), c}
+}
+
+// listers returns, in order, the entries whose search lists dir.
+func (c *Config) listers(dir string) []*entry {
+	positions := append(c.lookup.byPrefix.find(dir), c.lookup.byRoot[dir]...)
+	slices.Sort(positions)
+	return slices.DeleteFunc(c.entriesAt(slices.Compact(positions)), func(e *entry) bool { return !e.mayHold(dir) })
 }
 
 // governed is a place from which each other one is reached with its own options.
@@ -53,10 +58,7 @@ type governed struct {
 }
 
 func (g governed) At(uri string) store.Store {
-	if slices.ContainsFunc(g.config.entries, func(e entry) bool {
-		_, inside := store.Within(e.root, uri)
-		return inside && e.mayHold(uri)
-	}) {
+	if len(g.config.listers(uri)) > 0 {
 		return g.config.Store(uri)
 	}
 	return g.Bucket.At(uri)
@@ -73,11 +75,12 @@ type knownTables struct {
 }
 
 // search returns a search that lists no more of a bucket than it must, and what to tell its result.
-func (c *Config) search(root string) (table.Search, func(found []string)) {
+// The search reports each prefix that it passes over as excluded.
+func (c *Config) search(root string, excluded func(dir string)) (table.Search, func(found []string)) {
 	if !store.Remote(root) {
 		return table.Search{Enter: c.MayHold}, func([]string) {}
 	}
-	k := c.entries[slices.IndexFunc(c.entries, func(e entry) bool { return e.root == root })].known
+	k := c.entries[c.lookup.byRoot[root][0]].known
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if time.Now().After(k.expires) {
@@ -85,7 +88,13 @@ func (c *Config) search(root string) (table.Search, func(found []string)) {
 	}
 	known := k.sorted
 	search := table.Search{
-		Skip: func(dir string) bool { return !c.MayHold(dir) || c.excludesAll(dir) },
+		Skip: func(dir string) bool {
+			if c.excludesAll(dir) {
+				excluded(dir)
+				return true
+			}
+			return !c.MayHold(dir)
+		},
 		Known: func(dir string) bool {
 			_, found := slices.BinarySearch(known, dir)
 			return found
@@ -100,12 +109,8 @@ func (c *Config) search(root string) (table.Search, func(found []string)) {
 
 // excludesAll reports whether nothing at or below dir can be covered.
 func (c *Config) excludesAll(dir string) bool {
-	excluded := false
-	for _, e := range c.entries {
-		if _, named := store.Within(dir, e.root); named {
-			return false
-		}
-		excluded = excluded || e.matches(dir) && e.excludes(dir)
+	if c.lookup.leading[dir] {
+		return false
 	}
-	return excluded
+	return slices.ContainsFunc(c.near(dir), func(e *entry) bool { return e.matches(dir) && e.excludes(dir) })
 }

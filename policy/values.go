@@ -13,7 +13,6 @@ import (
 	_ "time/tzdata" // a minimal host has no zone files
 
 	"github.com/dustin/go-humanize"
-	"github.com/robfig/cron/v3"
 )
 
 // kind is a type of value. Values are read from their text, whatever YAML
@@ -180,30 +179,6 @@ func parseBool(s string) (bool, error) {
 		return false, nil
 	}
 	return false, fmt.Errorf("%q is not true or false", s)
-}
-
-// parseSchedule gives nil for "off".
-func parseSchedule(s string) (parsed cron.Schedule, err error) {
-	if on, notBool := parseBool(s); notBool == nil && !on {
-		return nil, nil
-	}
-	if every, ok := strings.CutPrefix(s, "@every "); ok {
-		d, err := parseDuration(strings.TrimSpace(every))
-		if err == nil && d < time.Second {
-			err = errors.New("a schedule cannot repeat more than once a second")
-		}
-		return cron.Every(d), err
-	}
-	// The cron parser panics on a time zone prefix with nothing after it.
-	if strings.Contains(s, "TZ=") && !strings.Contains(s, " ") {
-		err = errors.New("no times are given")
-	} else if parsed, err = cron.ParseStandard(s); err == nil && parsed.Next(time.Unix(0, 0)).IsZero() {
-		err = errors.New("that date never comes")
-	}
-	if err != nil {
-		return nil, fmt.Errorf(`%q is not a schedule (%w); write five cron fields such as "0 3 * * *", "@every 10m" or off`, s, err)
-	}
-	return parsed, nil
 }
 
 func parseRelease(s string) (int, error) {
