@@ -68,6 +68,8 @@ type Daemon struct {
 	metrics     *metrics
 	// pausing keeps an older reading of the pauses from replacing a newer one.
 	pausing sync.Mutex
+	// pausesUnread is set, under pausing, while they cannot be read.
+	pausesUnread bool
 
 	// dropped counts events for tables outside the policy, and invalid the
 	// messages that were not events.
@@ -130,10 +132,9 @@ func (d *Daemon) Run(ctx context.Context) {
 	d.log.Info("ready", zap.Strings("roots", d.config().Roots()), zap.String("state_dir", d.config().StateDir))
 	notify(systemd.SdNotifyReady)
 
-	var watchdog <-chan time.Time
-	if interval, _ := systemd.SdWatchdogEnabled(false); interval > 0 {
-		watchdog = time.Tick(interval / 3)
-	}
+	alive, stopped := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopped()
+	go d.heartbeat(alive)
 	resumed := time.Tick(pausePoll)
 	for ctx.Err() == nil {
 		select {
@@ -144,9 +145,6 @@ func (d *Daemon) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-d.opts.Reload:
 			d.reload(ctx)
-		case <-watchdog:
-			d.queue.addKnown("") // a stuck queue stops the heartbeat
-			notify(systemd.SdNotifyWatchdog)
 		}
 	}
 

@@ -39,6 +39,7 @@ type app struct {
 func main() { os.Exit(execute()) }
 
 func execute() int {
+	crashBySignal()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends us at once

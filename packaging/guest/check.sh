@@ -96,6 +96,11 @@ table check "$ours" $granted $home
 restarted
 passed "the owner reads the right rows through the indices"
 
+aborted() { [ "$(property lancekeeper NRestarts)/$(property lancekeeper ActiveState)" = 2/active ]; }
+kill -ABRT "$(property lancekeeper MainPID)"
+eventually aborted
+passed "it restarts after the watchdog's signal"
+
 pid=$(property lancekeeper MainPID) instance=$(property lancekeeper@app MainPID)
 dpkg -i lancekeeper.deb
 systemctl is-active --quiet lancekeeper
