@@ -22,11 +22,18 @@ type control struct{ *Daemon }
 func (c control) Ready() bool { return c.ready.Load() }
 
 func (c control) Status(ctx context.Context, f api.Filter) api.Status {
-	c.readPauses(ctx)
+	_, pausesErr := c.loadPauses(ctx)
 	config, status := c.config(), c.board.list(f, time.Now())
 	status.Version, status.Roots, status.StateDir = c.opts.Version, config.Roots(), config.StateDir
 	if problem := c.scanProblem.Load(); problem != nil {
 		status.Problems = append(status.Problems, *problem)
+	}
+	if pausesErr != nil {
+		status.Problems = append(status.Problems, pausesErr.Error())
+	}
+	denied := c.natsDenied()
+	if denied != nil {
+		status.Problems = append(status.Problems, denied.Error())
 	}
 	return status
 }
@@ -72,8 +79,13 @@ func (c control) SetPaused(ctx context.Context, uri string, paused bool) (_ api.
 		if uri, err = resolve(uri); err != nil {
 			return api.Pauses{}, err
 		}
+		pauses, err := c.loadPauses(ctx)
+		if err != nil {
+			return api.Pauses{}, err
+		}
 		// The pause of a table that is gone can still be lifted.
-		if _, listed := c.readPauses(ctx)[uri]; !listed && !c.queue.has(uri) {
+		_, listed := pauses[uri]
+		if !listed && !c.queue.has(uri) {
 			return api.Pauses{}, unknownTable(uri)
 		}
 	}
@@ -82,17 +94,34 @@ func (c control) SetPaused(ctx context.Context, uri string, paused bool) (_ api.
 	if err := c.state.SetPaused(ctx, uri, paused); err != nil {
 		return api.Pauses{}, fmt.Errorf("writing the state store: %w", err)
 	}
-	return api.ListPauses(c.readPauses(ctx)), nil
+	pauses, err := c.loadPauses(ctx)
+	return api.ListPauses(pauses), err
 }
 
-// readPauses goes to the state store, since a command may have written there.
+// readPauses takes all tables for paused while the pauses cannot be read.
 func (d *Daemon) readPauses(ctx context.Context) state.Pauses {
+	pauses, err := d.loadPauses(ctx)
+	if err != nil {
+		return state.Pauses{"": time.Now()}
+	}
+	return pauses
+}
+
+// loadPauses goes to the state store, since a command may have written there.
+func (d *Daemon) loadPauses(ctx context.Context) (state.Pauses, error) {
 	d.pausing.Lock()
 	defer d.pausing.Unlock()
 	pauses, err := d.state.Pauses(ctx)
-	if err != nil { // looks report a broken store
-		return d.board.allPauses()
+	if err != nil {
+		err = fmt.Errorf("no step starts while the pauses in %s cannot be read (%w); a restart replaces a damaged state store",
+			d.opts.Config.StateDir, err)
+		if ctx.Err() == nil && !d.pausesUnread {
+			d.pausesUnread = true
+			d.log.Error("reading the pauses", zap.Error(err))
+		}
+		return nil, err
 	}
+	d.pausesUnread = false
 	before := d.board.swapPauses(pauses)
 	for uri := range pauses {
 		if _, known := before[uri]; !known {
@@ -109,7 +138,7 @@ func (d *Daemon) readPauses(ctx context.Context) state.Pauses {
 			d.queue.rush(uri)
 		}
 	}
-	return pauses
+	return pauses, nil
 }
 
 func tableField(uri string) zap.Field {
@@ -144,7 +173,11 @@ func (c control) RunNow(ctx context.Context, location string, action policy.Acti
 	if !c.queue.has(uri) {
 		return unknownTable(uri)
 	}
-	if c.readPauses(ctx).Covers(uri) {
+	pauses, err := c.loadPauses(ctx)
+	if err != nil {
+		return err
+	}
+	if pauses.Covers(uri) {
 		return api.Errorf(http.StatusConflict, "%s is paused; resume it first", uri)
 	}
 	if _, err := c.rulesNow(c.config(), uri, action); err != nil {

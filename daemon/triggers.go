@@ -71,6 +71,14 @@ func (d *Daemon) startNATS(options policy.NATS) error {
 	return err
 }
 
+func (d *Daemon) natsDenied() error {
+	n := d.nats.Load()
+	if n == nil {
+		return nil
+	}
+	return n.Denied()
+}
+
 func (d *Daemon) stopNATS() {
 	if n := d.nats.Swap(nil); n != nil {
 		n.Close()

@@ -52,11 +52,14 @@ type NATS struct {
 	options  []nats.Option
 	embedded *embedded
 
-	connected atomic.Bool
-	outcomes  chan events.Outcome
-	stop      chan struct{}
-	done      chan struct{}
-	closing   sync.Once
+	// link is nil while there is no connection.
+	link         atomic.Pointer[link]
+	refusedLogin atomic.Pointer[error]
+
+	outcomes chan events.Outcome
+	stop     chan struct{}
+	done     chan struct{}
+	closing  sync.Once
 	// delivering is held for reading around each message, so that Close can wait.
 	delivering sync.RWMutex
 
@@ -65,9 +68,9 @@ type NATS struct {
 
 // link is one connection, from subscribing until it is lost.
 type link struct {
-	conn          *nats.Conn
-	subscriptions []*nats.Subscription
-	lost          chan struct{}
+	conn      *nats.Conn
+	interests []*interest
+	lost      chan struct{}
 }
 
 // StartNATS subscribes to commit events. It fails only for mistakes in opts or
@@ -108,12 +111,12 @@ func StartNATS(opts NATSOptions, on NATSHandlers, log *zap.Logger) (*NATS, error
 func (n *NATS) URL() string { return n.public }
 
 // Connected reports whether events can arrive now.
-func (n *NATS) Connected() bool { return n.connected.Load() }
+func (n *NATS) Connected() bool { return n.link.Load() != nil && n.Denied() == nil }
 
 // Publish sends an outcome without waiting. It is dropped if the server is down
 // or far behind.
 func (n *NATS) Publish(outcome events.Outcome) {
-	if !n.Connected() {
+	if n.link.Load() == nil {
 		return
 	}
 	outcome.Figures = maps.Clone(outcome.Figures) // it is encoded later, on another goroutine
@@ -144,7 +147,7 @@ func (n *NATS) run(l *link) {
 		if l != nil {
 			began := time.Now()
 			n.serve(l)
-			n.connected.Store(false)
+			n.link.Store(nil)
 			l.conn.Close()
 			if time.Since(began) > lastRetry {
 				delay = firstRetry
@@ -163,11 +166,11 @@ func (n *NATS) run(l *link) {
 
 // connect returns nil if this attempt failed.
 func (n *NATS) connect() *link {
-	l := &link{lost: make(chan struct{})}
+	l := &link{lost: make(chan struct{}), interests: []*interest{{subject: n.prefix + ".commits"}, {subject: n.prefix + ".commits.>"}}}
 	var err error
 	l.conn, err = nats.Connect(n.target, append(slices.Clip(n.options),
 		nats.ClosedHandler(func(*nats.Conn) { close(l.lost) }),
-		nats.ErrorHandler(n.report),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { n.report(l, err) }),
 	)...)
 	if err == nil {
 		if err = n.subscribe(l); err != nil {
@@ -175,29 +178,37 @@ func (n *NATS) connect() *link {
 		}
 	}
 	if err != nil {
+		explained := explainConnect(n.public, err)
+		if refusesLogin(err) {
+			n.refusedLogin.Store(&explained)
+		} else {
+			n.refusedLogin.Store(nil)
+		}
 		n.retryLog.Do(func() {
-			n.log.Warn("no commit events until NATS is reachable; still trying", zap.Error(explainConnect(n.public, err)))
+			n.log.Warn("no commit events until NATS is reachable; still trying", zap.Error(explained))
 		})
 		return nil
 	}
-	n.connected.Store(true)
-	n.log.Info("listening for commit events", zap.String("url", n.public), zap.String("subject", n.prefix+".commits"))
+	n.link.Store(l)
+	n.refusedLogin.Store(nil)
+	if n.Denied() == nil {
+		n.logListening(n.prefix + ".commits")
+	}
 	return l
 }
 
+func (n *NATS) logListening(subject string) {
+	n.log.Info("listening for commit events", zap.String("url", n.public), zap.String("subject", subject))
+}
+
 func (n *NATS) subscribe(l *link) error {
-	for _, subject := range []string{n.prefix + ".commits", n.prefix + ".commits.>"} {
-		subscription, err := l.conn.Subscribe(subject, n.receive)
+	for _, i := range l.interests {
+		err := i.subscribe(l.conn, n.receive)
 		if err != nil {
 			return err
 		}
-		if err := subscription.SetPendingLimits(pendingMessages, pendingBytes); err != nil {
-			return err
-		}
-		l.subscriptions = append(l.subscriptions, subscription)
 	}
-	// Once the server has answered, no commit can fall between a rescan and the events.
-	return l.conn.FlushTimeout(natsTimeout)
+	return nil
 }
 
 // serve returns when the link is lost or the trigger is closed.
@@ -206,15 +217,22 @@ func (n *NATS) serve(l *link) {
 	// follow its end. Polling the count also spaces rescans out under a flood.
 	check := time.NewTicker(dropCheck)
 	defer check.Stop()
+	retry := time.Tick(deniedRetry)
 	for seen := 0; ; {
 		select {
 		case outcome := <-n.outcomes:
 			n.send(l, outcome)
 		case <-check.C:
-			if dropped := l.dropped(); dropped > seen {
+			if dropped := l.dropped(); dropped != seen {
 				seen = dropped
 				n.dropLog.Do(func() { n.log.Warn("commit events came faster than they could be read; rescanning instead") })
 				n.on.Missed()
+			}
+		case <-retry:
+			err := n.askAgain(l)
+			if err != nil {
+				n.log.Warn("NATS did not answer a subscription; reconnecting", zap.String("url", n.public), zap.Error(err))
+				return
 			}
 		case <-l.lost:
 			n.log.Warn("lost the connection to NATS; reconnecting", zap.String("url", n.public), zap.Error(l.conn.LastError()))
@@ -232,8 +250,8 @@ func (n *NATS) serve(l *link) {
 }
 
 func (l *link) dropped() (total int) {
-	for _, subscription := range l.subscriptions {
-		if count, err := subscription.Dropped(); err == nil {
+	for _, i := range l.interests {
+		if count, err := i.subscription.Dropped(); err == nil {
 			total += count
 		}
 	}
@@ -283,9 +301,12 @@ func (n *NATS) receive(message *nats.Msg) {
 	n.on.Commit(commit.URI())
 }
 
-func (n *NATS) report(_ *nats.Conn, _ *nats.Subscription, err error) {
+func (n *NATS) report(l *link, err error) {
 	if errors.Is(err, nats.ErrSlowConsumer) { // serve deals with these
 		return
+	}
+	for _, i := range l.interests {
+		i.noteDenial(err)
 	}
 	n.errorLog.Do(func() {
 		n.log.Warn("NATS reported an error; check that this user may subscribe to the commits subjects and publish on the maintenance ones",

@@ -132,10 +132,15 @@ func publicURL(servers []*url.URL) string {
 	return strings.Join(names, ",")
 }
 
+func refusesLogin(err error) bool {
+	text := strings.ToLower(err.Error())
+	return strings.Contains(text, "authoriz") || strings.Contains(text, "authentic")
+}
+
 func explainConnect(address string, err error) error {
 	fix := "check the URL and that the server is running"
 	switch text := strings.ToLower(err.Error()); {
-	case strings.Contains(text, "authoriz"), strings.Contains(text, "authentic"):
+	case refusesLogin(err):
 		fix = "check the token, user and password, or credentials file"
 	case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, nats.ErrSecureConnWanted), strings.Contains(text, "tls"):
 		fix = "check the TLS settings on both sides"

@@ -76,10 +76,8 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 		return err
 	}
 	defer closeAll()
-	pauses, err := runner.State.Pauses(ctx)
-	if err != nil {
-		return fmt.Errorf("reading the state store: %w", err)
-	}
+	pauses := &pauseWatch{store: runner.State}
+	runner.MayStart = pauses.mayStart
 	tables, warnings, discoverErr := config.Discover(ctx)
 	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "warning:", plain(warning))
@@ -94,10 +92,9 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 			if rules.Only(actions...); ignoreCooldown {
 				rules.IgnoreCooldown()
 			}
-			results[i] = visit(ctx, runner, uri, rules, dryRun || pauses.Covers(uri))
-			if pauses.Covers(uri) {
-				results[i].Warnings = append(results[i].Warnings, `paused, so nothing runs until "lancekeeper resume"`)
-			}
+			paused := pauses.stops(ctx, uri)
+			results[i] = visit(ctx, runner, uri, rules, dryRun || paused)
+			pauses.explain(uri, &results[i])
 			runner.Forget(uri)
 			return nil
 		})
