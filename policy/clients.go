@@ -26,7 +26,7 @@ const (
 var newestFormat = map[string]int{
 	table.BTree: 1, table.Bitmap: 1, table.LabelList: 2, table.NGram: 1, table.BloomFilter: 0, table.ZoneMap: 1,
 	table.FullText: 3, table.Vector: 3,
-	"rtree": 1, "json": 1, "fm": 1, "minhashlsh": 1, "": 1,
+	"rtree": 1, "json": 1, "fm": 10, "minhashlsh": 1, "": 1,
 }
 
 // shortStopWords is the English list of releases before longStopWords.
@@ -47,7 +47,8 @@ func (d *decision) refusal() string {
 		newest = d.snap.Writer
 	}
 	if newest.Major() > d.engine() {
-		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s", newest, d.history.Engine, installCommand(string(newest)))
+		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s",
+			newest, d.history.Engine, installCommand(string(newest)))
 	}
 	matching := fmt.Sprintf("upgrade lancekeeper, then run %s with the Lance release of the table's writer", installCommand("VERSION"))
 	why := d.snap.Unsupported()
@@ -104,7 +105,8 @@ func (d *decision) frozen(x table.Index) string {
 	default:
 		return ""
 	}
-	return fmt.Sprintf("index %q is left as it is: Lance %d would upgrade its format, and older clients %s; set oldest_client: %[2]d if there are none, or run %[4]s with their release",
+	return fmt.Sprintf("index %q is left as it is: Lance %d would upgrade its format, and older clients %s; "+
+		"set oldest_client: %[2]d if there are none, or run %[4]s with their release",
 		x.Name, d.engine(), harm, installCommand("VERSION"))
 }
 
@@ -135,10 +137,12 @@ func (d *decision) stopWords(x table.Index) []string {
 
 // deferralBar says why compactions here must remap at once, or "".
 func (d *decision) deferralBar() string {
-	if why := d.clientBefore(safeReuse); why != "" {
+	why := d.clientBefore(safeReuse)
+	if why != "" {
 		return why
 	}
-	if n := len(d.history.Compactions); n > 0 && d.recent(d.history.Compactions[n-1]) {
+	n := len(d.history.Compactions)
+	if n > 0 && d.recent(d.history.Compactions[n-1]) {
 		return "another program compacted this table in the last week"
 	}
 	if d.snap.StableRowIDs() {

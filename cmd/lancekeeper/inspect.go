@@ -91,11 +91,15 @@ func (a *app) inspect(ctx context.Context, files store.Store, config *policy.Con
 	}
 	for _, x := range snap.Indices {
 		unindexed, _ := snap.Unindexed(x)
-		found.Indices = append(found.Indices, indexInspection{x.Name, x.Type, x.Columns, len(x.Segments), found.Rows - unindexed, unindexed})
+		found.Indices = append(found.Indices, indexInspection{
+			Name: x.Name, Type: x.Type, Columns: x.Columns, Segments: len(x.Segments),
+			IndexedRows: found.Rows - unindexed, UnindexedRows: unindexed,
+		})
 	}
 	found.Problems = append(found.Problems, snap.BadRefs...)
 	if snap.Disturbed() {
-		found.Problems = append(found.Problems, `rows that awaited a remap have moved again, so indexed queries may miss rows; run "lancekeeper remap"`)
+		found.Problems = append(found.Problems,
+			`rows that awaited a remap have moved again, so indexed queries may miss rows; run "lancekeeper remap"`)
 	}
 	dirs, err := reader.IndexDirs(ctx)
 	found.IndexDirs = len(dirs)

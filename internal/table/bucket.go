@@ -56,7 +56,8 @@ func (t *Table) latest(ctx context.Context) (Version, error) {
 	if b, ok := t.store.(store.Bucket); ok {
 		var first Version
 		err := b.Walk(ctx, VersionsDir, firstNames, func(e store.Entry) {
-			if n, ok := ManifestVersion(e.Name); ok && first.path == "" {
+			n, ok := ManifestVersion(e.Name)
+			if ok && first.path == "" {
 				first = Version{Number: n, Time: e.ModTime, Size: e.Size, path: VersionsDir + "/" + e.Name, tag: e.Tag}
 			}
 		})
@@ -77,7 +78,8 @@ func (t *Table) latest(ctx context.Context) (Version, error) {
 // Mark names the snapshot's very manifest, for Follows. It is empty on a local
 // disk, where Identity tells a table from its successor.
 func (s *Snapshot) Mark() string {
-	if latest := s.Versions[len(s.Versions)-1]; latest.tag != "" {
+	latest := s.Versions[len(s.Versions)-1]
+	if latest.tag != "" {
 		return fmt.Sprint(latest.Number, " ", latest.tag)
 	}
 	return ""
@@ -89,7 +91,8 @@ func (s *Snapshot) Mark() string {
 func (s *Snapshot) Follows(mark string) bool {
 	var number uint64
 	var tag string
-	if _, err := fmt.Sscan(mark, &number, &tag); err != nil {
+	_, err := fmt.Sscan(mark, &number, &tag)
+	if err != nil {
 		return true
 	}
 	i, retained := FindVersion(s.Versions, number)
@@ -112,7 +115,8 @@ func (t *Table) Replaced(ctx context.Context, s *Snapshot) (bool, error) {
 // readCommits fills the cache with the first of versions and some after it. What
 // fails is left out, to fail again when its turn comes.
 func (t *Table) readCommits(ctx context.Context, versions []Version) {
-	if _, remote := t.store.(store.Bucket); !remote || len(versions) < 2 || t.cached(versions[0]) != nil {
+	_, remote := t.store.(store.Bucket)
+	if !remote || len(versions) < 2 || t.cached(versions[0]) != nil {
 		return
 	}
 	versions = versions[:min(len(versions), readAhead)]
@@ -122,7 +126,8 @@ func (t *Table) readCommits(ctx context.Context, versions []Version) {
 	for i, v := range versions {
 		if t.cached(v) == nil {
 			group.Go(func() (err error) {
-				if commits[i], err = t.readCommit(ctx, v); errors.Is(err, fs.ErrNotExist) || errors.As(err, new(*DamagedError)) {
+				commits[i], err = t.readCommit(ctx, v)
+				if errors.Is(err, fs.ErrNotExist) || errors.As(err, new(*DamagedError)) {
 					return nil
 				}
 				return err
@@ -144,12 +149,15 @@ func measureObjects(ctx context.Context, b store.Bucket, ids []uuid.UUID) ([]Orp
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	orphans, byName := make([]Orphan, len(ids)), map[string]*Orphan{}
+	orphans := make([]Orphan, len(ids))
+	byName := map[string]*Orphan{}
 	for i, id := range ids {
-		orphans[i].UUID, byName[id.String()] = id, &orphans[i]
+		orphans[i].UUID = id
+		byName[id.String()] = &orphans[i]
 	}
 	err := b.Walk(ctx, indicesDir, 0, func(e store.Entry) {
-		if dir, _, nested := strings.Cut(e.Name, "/"); byName[dir] != nil && (nested || e.IsDir) {
+		dir, _, nested := strings.Cut(e.Name, "/")
+		if byName[dir] != nil && (nested || e.IsDir) {
 			byName[dir].Add(e)
 		}
 	})

@@ -43,7 +43,7 @@ func TestUnknownFlagsAreRefused(t *testing.T) {
 	s := read(t, lancetest.Fixture(t, "new_indexed")+"/t.lance")
 	path, sound := manifestFile(t, s, s.Versions[len(s.Versions)-1])
 	for _, word := range []protowire.Number{9, 10} {
-		for _, bit := range []int{9, 10, 12, 17, 20, 63} {
+		for _, bit := range []int{9, 10, 12, 20, 22, 63} {
 			must(t, os.WriteFile(path, withField(sound, word, 1<<bit), 0o644))
 			if why := read(t, s.URI).Unsupported(); !strings.Contains(why, "unknown feature flag") {
 				t.Errorf("bit %d of field %d: Unsupported() = %q", bit, word, why)

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -16,67 +17,112 @@ type Definition struct {
 	Params map[string]string `json:"params,omitempty"`
 }
 
+// The numbers of the fields in each type's details, by pylance's names.
+var (
+	zoneMapNumbers  = params{"rows_per_zone": 1}
+	zoneMapFlags    = params{"use_seeds": 2}
+	fullTextNumbers = params{"max_token_length": 4, "min_ngram_length": 9, "max_ngram_length": 10}
+	fullTextFlags   = params{"with_position": 3, "lower_case": 5, "stem": 6, "remove_stop_words": 7, "ascii_folding": 8, "prefix_only": 11}
+	codeFlags       = params{"split_identifiers": 1, "split_on_numerics": 2, "preserve_original": 3, "index_operators": 4}
+	graphNumbers    = params{"m": 1, "ef_construction": 2, "max_level": 3}
+	pqNumbers       = params{"num_bits": 1, "num_sub_vectors": 2}
+	rqNumbers       = params{"num_bits": 1}
+)
+
+const (
+	fullTextTokenizer = 1
+	fullTextLanguage  = 2
+	fullTextBlockSize = 12
+	fullTextCode      = 13
+
+	vectorMetric        = 1
+	vectorPartitionSize = 2
+	vectorGraph         = 3
+	vectorPQ            = 4
+	vectorSQ            = 5
+	vectorRQ            = 6
+
+	defaultBlockSize = 128
+)
+
+type params map[string]protowire.Number
+
+type definitionReader struct {
+	decoder
+	Definition
+}
+
 // Definition reads what the manifest records. Old writers record nothing, and
 // some parameters are only ever in the index's own files.
 func (x Index) Definition() Definition {
-	d := &decoder{}
-	def := Definition{Type: x.Type, Params: map[string]string{}}
-	details := d.get(d.get(x.Segments[0].Metadata, 6).b, 2).b
+	r := &definitionReader{Definition: Definition{Type: x.Type, Params: map[string]string{}}}
+	details := r.get(r.get(x.Segments[0].Metadata, indexDetails).b, anyValue).b
 	if len(details) == 0 {
-		return def
+		return r.Definition
 	}
-	number := func(name string, f field) { def.Params[name] = strconv.FormatUint(f.n, 10) }
-	flag := func(name string, f field) { def.Params[name] = strconv.FormatBool(f.n != 0) }
-	at := func(msg []byte) func(int) field { return func(n int) field { return d.get(msg, protowire.Number(n)) } }
-	get := at(details)
 	switch x.Type {
 	case ZoneMap:
-		number("rows_per_zone", get(1))
-		flag("use_seeds", get(2))
+		r.numbers(details, zoneMapNumbers)
+		r.flags(details, zoneMapFlags)
 	case FullText:
-		def.Params["base_tokenizer"], def.Params["language"] = string(get(1).b), strings.Trim(string(get(2).b), `"`)
-		for name, n := range map[string]int{"with_position": 3, "lower_case": 5, "stem": 6, "remove_stop_words": 7, "ascii_folding": 8, "prefix_only": 11} {
-			flag(name, get(n))
-		}
-		for name, n := range map[string]int{"max_token_length": 4, "min_ngram_length": 9, "max_ngram_length": 10} {
-			number(name, get(n))
-		}
-		if def.Params["block_size"] = "128"; get(12).n != 0 {
-			number("block_size", get(12))
-		}
-		for i, name := range []string{"split_identifiers", "split_on_numerics", "preserve_original", "index_operators"} {
-			flag(name, at(get(13).b)(i+1))
-		}
+		r.fullText(details)
 	case Vector:
-		if metrics := []string{"l2", "cosine", "dot", "hamming"}; get(1).n < uint64(len(metrics)) {
-			def.Params["metric"] = metrics[get(1).n]
-		}
-		if get(2).n != 0 {
-			number("target_partition_size", get(2))
-		}
-		def.Type = "ivf_"
-		if graph := get(3); graph.num != 0 {
-			def.Type += "hnsw_"
-			for i, name := range []string{"m", "ef_construction", "max_level"} {
-				number(name, at(graph.b)(i+1))
-			}
-		}
-		switch {
-		case get(4).num != 0:
-			def.Type += "pq"
-			number("num_bits", at(get(4).b)(1))
-			number("num_sub_vectors", at(get(4).b)(2))
-		case get(5).num != 0:
-			def.Type += "sq"
-		case get(6).num != 0:
-			def.Type += "rq"
-			number("num_bits", at(get(6).b)(1))
-		default:
-			def.Type += "flat"
-		}
+		r.vector(details)
 	}
-	if d.err != nil {
+	if r.err != nil {
 		return Definition{Type: x.Type, Params: map[string]string{}}
 	}
-	return def
+	return r.Definition
+}
+
+func (r *definitionReader) numbers(msg []byte, names params) {
+	for name, num := range names {
+		r.Params[name] = strconv.FormatUint(r.get(msg, num).n, 10)
+	}
+}
+
+func (r *definitionReader) flags(msg []byte, names params) {
+	for name, num := range names {
+		r.Params[name] = strconv.FormatBool(r.get(msg, num).n != 0)
+	}
+}
+
+func (r *definitionReader) fullText(details []byte) {
+	r.Params["base_tokenizer"] = r.text(details, fullTextTokenizer)
+	r.Params["language"] = strings.Trim(r.text(details, fullTextLanguage), `"`)
+	r.Params["block_size"] = strconv.FormatUint(cmp.Or(r.get(details, fullTextBlockSize).n, defaultBlockSize), 10)
+	r.numbers(details, fullTextNumbers)
+	r.flags(details, fullTextFlags)
+	r.flags(r.get(details, fullTextCode).b, codeFlags)
+}
+
+func (r *definitionReader) vector(details []byte) {
+	metrics := []string{"l2", "cosine", "dot", "hamming"}
+	metric := r.get(details, vectorMetric).n
+	if metric < uint64(len(metrics)) {
+		r.Params["metric"] = metrics[metric]
+	}
+	if r.get(details, vectorPartitionSize).n != 0 {
+		r.numbers(details, params{"target_partition_size": vectorPartitionSize})
+	}
+	r.Type = "ivf_"
+	graph := r.get(details, vectorGraph)
+	if graph.num != 0 {
+		r.Type += "hnsw_"
+		r.numbers(graph.b, graphNumbers)
+	}
+	pq := r.get(details, vectorPQ)
+	rq := r.get(details, vectorRQ)
+	switch {
+	case pq.num != 0:
+		r.Type += "pq"
+		r.numbers(pq.b, pqNumbers)
+	case r.get(details, vectorSQ).num != 0:
+		r.Type += "sq"
+	case rq.num != 0:
+		r.Type += "rq"
+		r.numbers(rq.b, rqNumbers)
+	default:
+		r.Type += "flat"
+	}
 }

@@ -106,10 +106,11 @@ func (t *Table) bytesElsewhere(s *Snapshot) (bytes int64) {
 	if len(s.bases) == 0 {
 		return 0
 	}
+	bytes = s.payloadsElsewhere
 	files, _ := t.locator().files(&s.Manifest)
 	for _, f := range files {
 		if f.root != "" {
-			bytes += f.size + t.sidecars[f.sidecar()].bytes
+			bytes += f.size
 		}
 	}
 	return bytes

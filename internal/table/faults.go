@@ -37,8 +37,8 @@ func (t *Table) Faults(ctx context.Context, s *Snapshot) ([]Fault, error) {
 		if err != nil {
 			return faults, err
 		}
-		// No writer leaves a data or deletion file empty.
-		torn := f.size > 0 && size != f.size || f.index == "" && size == 0
+		// Only a file of a user's index may be empty.
+		torn := f.size > 0 && size != f.size || size == 0 && (f.index == "" || f.index == reuseIndexName)
 		if !there || torn {
 			faults = append(faults, Fault{Name: f.String(), Index: f.index, Torn: there})
 		}

@@ -20,14 +20,17 @@ const (
 	flagManagedBlobs        = 1 << 14
 	flagUniqueFieldIDs      = 1 << 15
 	flagZoneStatistics      = 1 << 16
+	flagObjectMetadata      = 1 << 17
 	flagRowAddressIndices   = 1 << 18
 	flagInlineDeletions     = 1 << 19
+	flagDeletionPaths       = 1 << 21
 )
 
 // knownFlags are the features under which this package knows a version's files.
 const knownFlags = flagDeletions | flagStableRowIDs | flagNewFiles | flagConfig | flagBasePaths | flagNoTransactionFiles |
 	flagOverlays | flagCoveringColumns | flagMixedFileVersions | flagSpilledLineage | flagIndependentCovering |
-	flagManagedBlobs | flagUniqueFieldIDs | flagZoneStatistics | flagRowAddressIndices | flagInlineDeletions
+	flagManagedBlobs | flagUniqueFieldIDs | flagZoneStatistics | flagObjectMetadata | flagRowAddressIndices |
+	flagInlineDeletions | flagDeletionPaths
 
 // StableRowIDs reports whether indices hold row ids that survive a compaction.
 func (m *Manifest) StableRowIDs() bool { return m.Flags&flagStableRowIDs != 0 }
@@ -58,6 +61,9 @@ func (s *Snapshot) newFeature() string {
 	// They hide rows from indices in a way that our coverage does not follow.
 	if s.Flags&flagOverlays != 0 {
 		return "it has overlay files, which Lance 15 offers only as an unstable feature"
+	}
+	if s.Flags&flagObjectMetadata != 0 {
+		return "its fragments or index segments carry metadata or a clustering, which a rewrite would drop"
 	}
 	return s.unknownFeature()
 }

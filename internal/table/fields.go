@@ -73,6 +73,7 @@ const (
 	deletionsReadVersion = 2
 	deletionsID          = 3
 	deletionsRows        = 4
+	deletionsPath        = 5
 	deletionsBase        = 7
 	deletionsInline      = 8
 

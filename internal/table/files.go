@@ -79,7 +79,8 @@ func (l *fileList) failure() error {
 
 func (l *fileList) add(base field, dir, name string, file namedFile) {
 	if !filepath.IsLocal(name) {
-		l.unplaced = cmp.Or(l.unplaced, fmt.Errorf("%w: version %d names %q, which leads out of its directory", ErrBase, l.manifest.Version, name))
+		err := fmt.Errorf("%w: version %d names %q, which leads out of its directory", ErrBase, l.manifest.Version, name)
+		l.unplaced = cmp.Or(l.unplaced, err)
 		return
 	}
 	holder, err := l.locator.dir(l.manifest, base, dir)
@@ -114,6 +115,11 @@ func (l *fileList) addDataFile(msg []byte) {
 
 func (l *fileList) addDeletions(fragment uint64, msg []byte) {
 	if l.get(msg, deletionsInline).num != 0 {
+		return
+	}
+	explicit := l.text(msg, deletionsPath)
+	if explicit != "" {
+		l.add(l.get(msg, deletionsBase), deletionsDir, strings.TrimPrefix(explicit, deletionsDir+"/"), namedFile{})
 		return
 	}
 	suffix := "arrow"

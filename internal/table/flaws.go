@@ -29,7 +29,8 @@ func (s *Snapshot) fragmentFlaw() string {
 			return fmt.Sprintf("the row counts of fragment %d are unknown, as an old Lance left them out or got them wrong; %s", f.ID, anyWrite)
 		}
 		if f.repeatsColumn {
-			return fmt.Sprintf("two data files of fragment %d have the same field id, so a compaction would lose columns; %s", f.ID, anyWrite)
+			return fmt.Sprintf("two data files of fragment %d have the same field id, so queries may give a dropped column's values "+
+				"and a compaction would lose columns; %s", f.ID, anyWrite)
 		}
 	}
 	if repeats(ids) {
@@ -77,7 +78,7 @@ func (s *Snapshot) indexFlaw() string {
 			return fmt.Sprintf("index %q does not record which fragments it covers; rebuild it", e.name)
 		}
 		if s.miscountsCoverage() {
-			return fmt.Sprintf("index %q may record the wrong fragments, as Lance before 0.8.15 did; rebuild it", e.name)
+			return fmt.Sprintf("index %q may record the wrong fragments, as Lance before 0.8.15 did; %s", e.name, anyWrite)
 		}
 		earlier := cmp.Or(covered[e.name], roaring.New())
 		if earlier.Intersects(e.Fragments) && roaring.And(earlier, e.Fragments).Intersects(s.liveFragments()) {

@@ -91,7 +91,8 @@ func (l *locator) base(b base) (place, error) {
 		return place{}, fmt.Errorf("%w: base %d: %w", ErrBase, b.id, err)
 	}
 	if err != nil {
-		return place{}, fmt.Errorf("%w: %q depends on its writer's working directory; write the table again with absolute paths", ErrBase, b.path)
+		const mend = "copy its rows to a new table, or make it again with absolute paths"
+		return place{}, fmt.Errorf("%w: %q depends on its writer's working directory; %s", ErrBase, b.path, mend)
 	}
 	l.known[key] = l.placeOf(uri)
 	return l.known[key], nil

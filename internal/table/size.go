@@ -23,6 +23,8 @@ type managedBlobs struct {
 	dirs    []place
 	bytes   int64
 	expires time.Time
+	// oldest is the first retained version. A prune changes it, and may remove dirs.
+	oldest uint64
 }
 
 // size measures what the manifest does not record: blob payloads, and the data
@@ -71,6 +73,9 @@ func (t *Table) size(ctx context.Context, s *Snapshot) error {
 		found := t.sidecars[f.sidecar()]
 		owners[i].Payloads += found.bytes
 		owners[i].Bytes += found.bytes
+		if f.root != "" {
+			s.payloadsElsewhere += found.bytes
+		}
 		if found.bytes > 0 || !found.changed.IsZero() {
 			s.payloadDirs = append(s.payloadDirs, f.sidecar())
 		}
@@ -127,12 +132,12 @@ func (t *Table) measureSidecars(ctx context.Context, survey *survey, files []nam
 // measureManaged counts all that could be a managed blob of s.
 func (t *Table) measureManaged(ctx context.Context, survey *survey, s *Snapshot) error {
 	start := time.Now()
-	if start.After(t.managed.expires) {
+	if start.After(t.managed.expires) || t.managed.oldest != s.Versions[0].Number {
 		dirs, err := t.managedDirs(ctx, s)
 		if err != nil {
 			return err
 		}
-		var count managedBlobs
+		count := managedBlobs{oldest: s.Versions[0].Number}
 		for _, dir := range dirs {
 			names, err := survey.names(ctx, dir)
 			if err != nil {

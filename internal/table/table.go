@@ -91,9 +91,10 @@ type Snapshot struct {
 	Orphans []Orphan
 
 	// payloadDirs are the directories that hold blobs which the version may need.
-	payloadDirs  []place
-	managedBytes int64
-	flaw         string
+	payloadDirs       []place
+	managedBytes      int64
+	payloadsElsewhere int64
+	flaw              string
 }
 
 // Rows returns the live and the deleted rows.
