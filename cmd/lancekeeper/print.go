@@ -124,7 +124,8 @@ func describeRun(run state.Run) string {
 	var figures []string
 	for _, name := range slices.Sorted(maps.Keys(run.Figures)) {
 		value := humanize.Comma(run.Figures[name])
-		if rest, isSize := strings.CutPrefix(name, "bytes_"); isSize {
+		rest, isSize := strings.CutPrefix(name, "bytes_")
+		if isSize {
 			figures = append(figures, size(run.Figures[name])+" "+rest)
 		} else if run.Figures[name] != 0 {
 			figures = append(figures, strings.ReplaceAll(name, "_", " ")+": "+value)

@@ -15,8 +15,10 @@ import (
 // there is no known bound, as on an object store, it returns the largest number.
 func Free(s Store) (bytes, inodes int64) {
 	var st unix.Statfs_t
-	bytes, inodes = math.MaxInt64, math.MaxInt64
-	if l, ok := s.(local); ok && unix.Statfs(string(l), &st) == nil {
+	bytes = math.MaxInt64
+	inodes = math.MaxInt64
+	l, ok := s.(local)
+	if ok && unix.Statfs(string(l), &st) == nil {
 		if st.Blocks > 0 {
 			bytes = int64(st.Bavail) * int64(st.Bsize) //nolint:unconvert // its type differs by system
 		}

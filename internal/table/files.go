@@ -25,9 +25,9 @@ const (
 type fileKind int
 
 const (
-	plainFile fileKind = iota
+
 	// columnFile is a data file or an overlay. It may have a sidecar directory.
-	columnFile
+	columnFile fileKind = iota + 1
 	// wholeDir is an index directory whose files an old writer did not list.
 	wholeDir
 )

@@ -26,7 +26,7 @@ func (s *Snapshot) fragmentFlaw() string {
 		ids[i] = f.ID
 		// Writers that did not give their release could leave deleted rows out of the count.
 		if f.uncounted || f.Rows == 0 && s.Writer.Major() == 0 || s.Writer == "" {
-			return fmt.Sprintf("the row counts of fragment %d are unknown, as an old Lance left them out or got them wrong; %s", f.ID, anyWrite)
+			return fmt.Sprintf("the row counts of fragment %d are unknown, as its old writer cannot be trusted with them; %s", f.ID, anyWrite)
 		}
 		if f.repeatsColumn {
 			return fmt.Sprintf("two data files of fragment %d have the same field id, so queries may give a dropped column's values "+
@@ -41,7 +41,7 @@ func (s *Snapshot) fragmentFlaw() string {
 
 func (s *Snapshot) columnFlaw() string {
 	if s.blobDataset {
-		return "it keeps blobs in a second dataset, which Lance no longer reads; copy the rows to a new table with the release that wrote them"
+		return "it keeps blobs in a second dataset, which Lance no longer reads; copy the rows to a new table with their writer"
 	}
 	ids := make([]int32, len(s.Columns))
 	for i, c := range s.Columns {

@@ -74,7 +74,8 @@ func (s *survey) size(ctx context.Context, f namedFile) (size int64, there bool,
 		return entry.Size, there, nil
 	}
 	entry, err := s.table.storeOf(f.place).Stat(ctx, f.name)
-	if err == nil && entry.Size != f.size { // perhaps the size of a symbolic link
+	sizeMatters := f.size > 0 || f.kind == columnFile
+	if err == nil && sizeMatters && entry.Size != f.size { // perhaps the size of a symbolic link
 		target := s.table.locator().follow(f.place)
 		entry, err = s.table.storeOf(target).Stat(ctx, target.name)
 	}
