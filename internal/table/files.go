@@ -25,7 +25,6 @@ const (
 type fileKind int
 
 const (
-
 	// columnFile is a data file or an overlay. It may have a sidecar directory.
 	columnFile fileKind = iota + 1
 	// wholeDir is an index directory whose files an old writer did not list.
