@@ -12,8 +12,9 @@ import (
 // planned before.
 
 const (
-	anyWrite = `any write by a current Lance repairs that, such as delete("false")`
-	copyRows = "restore an earlier version, or copy the rows to a new table"
+	// Not just any write: an append loses its own columns to the repair of field ids.
+	emptyWrite = `repair it with delete("false") in a current Lance, before any other write`
+	copyRows   = "restore an earlier version, or copy the rows to a new table"
 )
 
 func (s *Snapshot) findFlaw() string {
@@ -26,11 +27,11 @@ func (s *Snapshot) fragmentFlaw() string {
 		ids[i] = f.ID
 		// Writers that did not give their release could leave deleted rows out of the count.
 		if f.uncounted || f.Rows == 0 && s.Writer.Major() == 0 || s.Writer == "" {
-			return fmt.Sprintf("the row counts of fragment %d are unknown, as its old writer cannot be trusted with them; %s", f.ID, anyWrite)
+			return fmt.Sprintf("the row counts of fragment %d are unknown, as its old writer cannot be trusted with them; %s", f.ID, emptyWrite)
 		}
 		if f.repeatsColumn {
 			return fmt.Sprintf("two data files of fragment %d have the same field id, so queries may give a dropped column's values "+
-				"and a compaction would lose columns; %s", f.ID, anyWrite)
+				"and a compaction would lose columns; %s", f.ID, emptyWrite)
 		}
 	}
 	if repeats(ids) {
@@ -63,7 +64,7 @@ func (s *Snapshot) formatFlaw() string {
 		return "it mixes data files of the legacy and the current format; " + copyRows
 	}
 	if newFiles && s.dataFormat == "0.1" {
-		return "its manifest gives the legacy format for data files of the current one; " + anyWrite
+		return "its manifest gives the legacy format for data files of the current one; " + emptyWrite
 	}
 	return ""
 }
@@ -78,7 +79,7 @@ func (s *Snapshot) indexFlaw() string {
 			return fmt.Sprintf("index %q does not record which fragments it covers; rebuild it", e.name)
 		}
 		if s.miscountsCoverage() {
-			return fmt.Sprintf("index %q may record the wrong fragments, as Lance before 0.8.15 did; %s", e.name, anyWrite)
+			return fmt.Sprintf("index %q may record the wrong fragments, as Lance before 0.8.15 did; %s", e.name, emptyWrite)
 		}
 		earlier := cmp.Or(covered[e.name], roaring.New())
 		if earlier.Intersects(e.Fragments) && roaring.And(earlier, e.Fragments).Intersects(s.liveFragments()) {
