@@ -15,14 +15,19 @@ import (
 // segments cover the same fragments and a later compaction can join those.
 func optimizeIndices(ctx context.Context, t Target, step policy.Step) (Result, error) {
 	result := Result{IndexErrors: map[string]error{}}
-	for jobs := batch(step.Indices); len(jobs) > 0; {
+	from, err := renewOldText(ctx, t, step.Indices, result)
+	if err != nil {
+		return result, err
+	}
+	ready := slices.DeleteFunc(slices.Clone(step.Indices), func(w policy.IndexWork) bool { return result.IndexErrors[w.Name] != nil })
+	for jobs := batch(ready); len(jobs) > 0; {
 		job := jobs[0]
 		jobs = jobs[1:]
-		_, err := t.Engine.OptimizeIndices(ctx, t.at(t.Snapshot), job)
+		_, err := t.Engine.OptimizeIndices(ctx, from, job)
 		killed := errors.Is(err, engine.ErrTimeout) || errors.Is(err, engine.ErrMemory)
 		switch {
 		case err == nil:
-		case ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable) || errors.Is(err, engine.ErrConflict):
+		case endsStep(ctx, err):
 			return result, err
 		case len(job.Names) > 1 && !killed: // find out which index it was
 			for _, name := range job.Names {
@@ -35,6 +40,8 @@ func optimizeIndices(ctx context.Context, t Target, step policy.Step) (Result, e
 			work := step.Indices[slices.IndexFunc(step.Indices, func(w policy.IndexWork) bool { return w.Name == job.Names[0] })]
 			job.Merge = min(job.Merge-1, work.Merge-work.Optional)
 			jobs = append(jobs, job)
+		case !killed:
+			result.IndexErrors[job.Names[0]] = withAdvice(ctx, t, job.Names[0], err)
 		default:
 			for _, name := range job.Names {
 				result.IndexErrors[name] = err
@@ -53,7 +60,8 @@ func optimizeIndices(ctx context.Context, t Target, step policy.Step) (Result, e
 		}
 		before := findIndex(t.Snapshot, work.Name)
 		if untouched(before, findIndex(after, work.Name)) {
-			result.IndexErrors[work.Name] = errors.New("the engine passed over it, as it does with an index that it cannot open; rebuild the index")
+			result.IndexErrors[work.Name] = fmt.Errorf("the engine passed over it, as it does with an index that it cannot open; %s",
+				policy.RebuildAdvice(t.Snapshot.URI, before))
 			continue
 		}
 		added, _ := t.Snapshot.Unindexed(before)
@@ -61,6 +69,57 @@ func optimizeIndices(ctx context.Context, t Target, step policy.Step) (Result, e
 	}
 	result.Figures = map[string]int64{"indices_updated": updated, "rows_indexed": rows}
 	return result, nil
+}
+
+// endsStep reports whether an error is no fault of the index.
+func endsStep(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable) || errors.Is(err, engine.ErrConflict)
+}
+
+// renewOldText rebuilds the old segments of text indices that also have new
+// ones, so that they can merge. It returns the version to go on from.
+func renewOldText(ctx context.Context, t Target, indices []policy.IndexWork, result Result) (engine.Table, error) {
+	from := t.at(t.Snapshot)
+	for _, work := range indices {
+		x := findIndex(t.Snapshot, work.Name)
+		old := policy.OldText(x)
+		if !slices.ContainsFunc(x.Segments, old) || !slices.ContainsFunc(x.Segments, func(s table.Segment) bool { return !old(s) }) {
+			continue
+		}
+		segments := make([]engine.Segment, len(x.Segments))
+		for i, s := range x.Segments {
+			segments[i] = engine.Segment{UUID: s.UUID, Metadata: s.Metadata}
+			if old(s) {
+				segments[i].Rebuild = t.Snapshot.Covered(s)
+			}
+		}
+		done, err := t.Engine.RebuildSegments(ctx, from, segments)
+		switch {
+		case err == nil:
+			from.Version = done.Version
+		case endsStep(ctx, err):
+			return from, err
+		default:
+			result.IndexErrors[x.Name] = fmt.Errorf("%w; %s", err, policy.RebuildAdvice(t.Snapshot.URI, x))
+		}
+	}
+	return from, nil
+}
+
+// withAdvice adds the mend to the error of an update, if the index proves to be damaged.
+func withAdvice(ctx context.Context, t Target, name string, err error) error {
+	x := findIndex(t.Snapshot, name)
+	lookup := engine.Lookup{Index: name, Type: x.Type}
+	for _, segment := range x.Segments {
+		covered := t.Snapshot.Covered(segment)
+		lookup.Fragments = append(lookup.Fragments, covered[:min(len(covered), 1)]...)
+	}
+	// A check that does not finish leaves the error as it is.
+	problems, _ := t.Engine.Verify(ctx, t.at(t.Snapshot), engine.Checks{Lookups: []engine.Lookup{lookup}})
+	if slices.ContainsFunc(problems, func(p engine.Problem) bool { return p.Index == name }) {
+		return fmt.Errorf("%w; %s", err, policy.RebuildAdvice(t.Snapshot.URI, x))
+	}
+	return err
 }
 
 // batch puts indices that need the same work into one job, and so one commit.

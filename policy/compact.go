@@ -22,6 +22,10 @@ type compaction struct {
 
 // compact also reports whether work that is due waits for a remap.
 func (d *decision) compact(forced bool, indexing Step) (Step, bool) {
+	if mixed := d.mixedIndices(); len(mixed) > 0 {
+		reason := mixedText(mixed[0]) + `; waiting for "lancekeeper optimize-indices" to merge them`
+		return Step{Reason: reason, Alert: !indexing.Run}, false
+	}
 	usual, eager := d.groupers(forced)
 	choice := d.choose(&usual, func(stretch) *grouper { return &usual })
 	own, needsRemap := d.compactionStep(choice)
@@ -135,8 +139,11 @@ func (d *decision) choose(gatherer *grouper, by func(stretch) *grouper) compacti
 // could not add back.
 func (d *decision) pinned(s stretch) bool {
 	for i, x := range d.snap.Indices {
-		if s.segments[i] >= 0 && d.frozen(x) != "" {
-			d.warn("%s", d.frozen(x))
+		if s.segments[i] < 0 {
+			continue
+		}
+		if why := d.immovable(x); why != "" {
+			d.warn("%s", why)
 			return true
 		}
 	}

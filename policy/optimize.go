@@ -51,9 +51,12 @@ func (l indexLoad) written(n int) int64 {
 }
 
 func (d *decision) optimizeIndices(forced bool) Step {
+	if mixed := d.mixedIndices(); len(mixed) > 0 {
+		return d.mendTypes(mixed)
+	}
 	var step Step
 	var rows int64
-	var crowded, uncovered bool
+	var crowded, uncovered, lost bool
 	var notes []string
 	for _, name := range d.indexNames {
 		if !slices.ContainsFunc(d.snap.Indices, func(x table.Index) bool { return x.Name == name }) {
@@ -87,7 +90,8 @@ func (d *decision) optimizeIndices(forced bool) Step {
 			step.Indices, step.Bytes = append(step.Indices, work), step.Bytes+l.written(work.Merge)
 			rows = max(rows, l.freshRows)
 			crowded = crowded || d.numToMerge == nil && int64(len(x.Segments)) > d.maxSegments
-			uncovered = uncovered || byPosition(x) && l.freshRows > 0
+			uncovered = uncovered || !FollowsRows(x) && l.freshRows > 0
+			lost = lost || l.freshRows > 0 && d.mayHaveLostRows(x)
 		}
 	}
 	if len(step.Indices) == 0 {
@@ -102,7 +106,7 @@ func (d *decision) optimizeIndices(forced bool) Step {
 	backlog, deadline := english.Plural(int(rows), "unindexed row", ""), d.history.UnindexedSince.Add(d.indexDelay)
 	step.Run, step.Alert = true, false
 	switch {
-	case uncovered && d.justRan(Compact) && d.timesRun(OptimizeIndices) == 1:
+	case d.justRan(Compact) && (uncovered && d.timesRun(OptimizeIndices) == 1 || lost && d.timesRun(OptimizeIndices) == 0):
 		step.Reason, step.Rider = "the compaction left "+backlog, true
 	case rows >= d.minUnindexedRows:
 		step.Reason, step.Rule = fmt.Sprintf("%s (at least %d)", backlog, d.minUnindexedRows), d.origin("optimize_indices.min_unindexed_rows")
@@ -129,7 +133,7 @@ func (d *decision) indexWork(l indexLoad) (IndexWork, bool) {
 	all := len(l.Segments)
 	work := IndexWork{Name: l.Name, Retrain: d.retrain && l.Type == table.Vector, StopWords: d.stopWords(l.Index)}
 	switch {
-	case work.Retrain || d.deltasUnsafe():
+	case work.Retrain || d.deltasUnsafe() || strayTypes(l.Index) > 0 || slices.ContainsFunc(l.Segments, OldText(l.Index)):
 		work.Merge = all
 	case d.numToMerge != nil:
 		work.Merge = int(min(*d.numToMerge, int64(all)))

@@ -15,7 +15,7 @@ BROKEN_FILE = re.compile(
     r"|failed to fill whole buffer|does not have sufficient data|Invalid range \d+\.\.\d+ for"
     r"|range start must not be greater than end|failed to decode Protobuf message"
     r"|Arrow file does not contain correct footer|invalid seek to a negative"
-    r"|InvalidRange|Range Not Satisfiable|Wanted range starting at"
+    r"|PlainDecoder: request.* out of range|InvalidRange|Range Not Satisfiable|Wanted range starting at"
 )
 SURROUNDINGS = re.compile(
     r"\(os error (?!2\))\d+\)|Os \{ code: (?!2,)|Permission denied|Too many open files"

@@ -1,5 +1,6 @@
 """Asks indices for rows that they should hold."""
 
+import itertools
 from typing import Any
 
 import lance
@@ -25,6 +26,7 @@ CHECKS = {
     "minhashlsh": searches.check_similar,
     "vector": searches.check_vectors,
 }
+TRIAL_FILTERS = ["{} IS NULL", "contains({}, 'abc')", "array_has({}, 'a')", "array_has({}, 0)"]
 
 
 def check_indices(
@@ -51,9 +53,10 @@ def check_indices(
 
 def plan_filters(dataset: lance.LanceDataset, name: str) -> None:
     """Finds out if this is the index whose segments disagree, which filters then name."""
-    for path, _ in walk(dataset.lance_schema.fields()):
+    columns = [quoted(path) for path, _ in walk(dataset.lance_schema.fields())]
+    for column, where in itertools.product(columns, TRIAL_FILTERS):
         try:
-            dataset.scanner(filter=f"{quoted(path)} IS NULL").explain_plan()
+            dataset.scanner(filter=where.format(column)).explain_plan()
         except (ValueError, OSError) as error:
             if from_lance(error) and f"index '{name}'" in str(error):
                 with blaming_index():

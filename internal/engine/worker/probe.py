@@ -1,5 +1,6 @@
 """One fragment as one index should hold it."""
 
+import os
 import random
 import re
 from collections.abc import Iterator
@@ -11,6 +12,9 @@ import pyarrow as pa
 
 from .findings import UncheckedError, blaming_index
 from .values import Path, is_list, plain, quoted
+
+# Asked for an index's statistics, Lance would otherwise commit to a table of an old writer.
+os.environ["LANCE_AUTO_MIGRATION"] = "false"
 
 SAMPLE_ROWS = 4
 SEARCH_ROWS = 1024
@@ -91,6 +95,10 @@ def walk(fields: list[Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:
         path = (*above, field.name())
         yield path, field
         yield from walk(field.children(), path)
+
+
+def statistics(dataset: lance.LanceDataset, name: str) -> dict[str, Any]:
+    return dataset.stats.index_stats(name)
 
 
 def among(rows: list[int]) -> dict[str, Any]:

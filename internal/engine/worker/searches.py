@@ -3,7 +3,6 @@
 import inspect
 import json
 import math
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,11 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from .findings import DamageError, UncheckedError, blaming_index, broken_file
-from .probe import Probe, among
+from .probe import Probe, among, statistics
 from .values import descend, is_list, is_text, plain, quoted
-
-# Asked for an index's statistics, Lance would otherwise commit to a table of an old writer.
-os.environ["LANCE_AUTO_MIGRATION"] = "false"
 
 TOKENIZER_OPTIONS = set(inspect.signature(lance.tokenize).parameters)
 ALL_PARTITIONS = 1 << 20
@@ -46,7 +42,7 @@ def check_text(probe: Probe) -> bool:
         return True
     # Only the statistics have custom stop words, and they cost more.
     with blaming_index():
-        params = probe.dataset.stats.index_stats(probe.index.name)["indices"][0]["params"]
+        params = statistics(probe.dataset, probe.index.name)["indices"][0]["params"]
     queries = sample_queries(probe, params, QUERIES)
     if not queries:
         return False
