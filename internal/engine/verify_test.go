@@ -53,9 +53,9 @@ func TestEveryIndexOnEveryColumnTypeIsSoundUntilItLosesRows(t *testing.T) {
 		// unserved are the columns on which no query uses the index, so that it cannot give a wrong answer.
 		unserved []string
 	}{
-		{"BTREE", "{}", "btree", 59, nil},
-		{"BITMAP", "{}", "bitmap", 59, nil},
-		{"ZONEMAP", "{}", "zonemap", 73, nil},
+		{"BTREE", "{}", "btree", 60, nil},
+		{"BITMAP", "{}", "bitmap", 60, nil},
+		{"ZONEMAP", "{}", "zonemap", 74, nil},
 		{"BLOOMFILTER", "{}", "bloomfilter", 46, []string{"struct.When", "struct.`a.b`"}},
 		{"LABEL_LIST", "{}", "label_list", 8, nil},
 		{"NGRAM", "{}", "ngram", 9, []string{"struct.`a.b`"}},
@@ -101,12 +101,27 @@ func TestACompactionIsComparedBitForBitInEveryColumnType(t *testing.T) {
 		Faulty map[string]uint64
 	}
 	path := written(t, columnTypes, "write_compacted(path)", &table)
-	equal(t, "columns", len(table.Faulty), 71)
+	equal(t, "columns", len(table.Faulty), 72)
 	wantSound(t, engine.Table{URI: path, Version: table.Sound}, engine.Checks{Compactions: []uint64{table.Sound}, Rows: engine.AllRows})
 	for column, version := range table.Faulty {
 		problem := wantDamage(t, engine.Table{URI: path, Version: version}, engine.Checks{Compactions: []uint64{version}}, column)
 		equal(t, "unreadable", problem.Unreadable, false)
 	}
+}
+
+func TestTheOldestEngineChecksItsOwnCompaction(t *testing.T) {
+	s := createWith(t, lancetest.LanceRelease(t, "13.0.0"), lancetest.AllIndices...)
+	s.engine = oldest(t)
+	s.compact(false, s.fragments())
+	s.optimize(0)
+	snap := s.read()
+	checks := engine.Checks{Compactions: []uint64{snap.Version - 1}, Rows: engine.AllRows}
+	for _, x := range snap.Indices {
+		checks.Lookups = append(checks.Lookups, engine.Lookup{Index: x.Name, Type: x.Type, Fragments: s.fragments()})
+	}
+	problems, err := s.engine.Verify(t.Context(), s.latest(), checks)
+	must(t, err)
+	equal(t, "problems", len(problems), 0)
 }
 
 // spoil runs check with a file cut short by a byte, and again without the file.

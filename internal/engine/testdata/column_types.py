@@ -44,6 +44,9 @@ def scalars(n: int) -> dict[str, pa.Array]:
     columns["decimal256"] = pa.array(
         [decimal.Decimal(f"{10**60 + i}.5") for i in span], pa.decimal256(70, 2)
     )
+    columns["decimal_hundreds"] = pa.array(
+        [decimal.Decimal(100 * i) for i in span], pa.decimal128(20, -2)
+    )
     for unit in "s", "ms", "us", "ns":
         start = 1_700_000_000_123_456_789 + n * ROWS
         if unit != "ns":
@@ -74,10 +77,20 @@ def listed(values: pa.Array) -> pa.Array:
 
 def every_column(n: int) -> pa.Table:
     columns = scalars(n)
-    for name in "string", "large_string", "int64", "uint8", "float32", "timestamp_ns", "binary":
+    for name in (
+        "string",
+        "large_string",
+        "int64",
+        "uint8",
+        "float32",
+        "timestamp_ns",
+        "fixed_binary",
+    ):
         columns[f"list_{name}"] = listed(columns[name])
     texts = columns["string"]
-    columns["large_list"] = listed(texts).cast(pa.large_list(pa.string()))
+    columns["large_list"] = pa.array(
+        [[f"first{n} {i}", None, f"second{n}"] for i in range(ROWS)], pa.large_list(pa.string())
+    )
     columns["fixed_list"] = pa.FixedSizeListArray.from_arrays(columns["float32_nan"], 1)
     columns["struct"] = pa.StructArray.from_arrays(
         [texts, columns["timestamp_ns"], columns["float64_nan"]], ["a.b", "When", "nan"]

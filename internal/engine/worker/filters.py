@@ -98,6 +98,9 @@ def check_substrings(probe: Probe) -> bool:
 
 def beginnings(texts: pa.Array) -> pa.Array:
     """An n-gram index serves no pattern of fewer than three letters."""
+    if LANCE_MAJOR < 15:
+        # There a sound one finds nothing for a pattern without three plain letters in a row.
+        return pc.extract_regex(texts, f"(?P<word>[A-Za-z0-9]{{3,{SUBSTRING}}})").flatten()[0]
     long_enough = texts.filter(pc.greater_equal(pc.utf8_length(texts), 3))
     return pc.utf8_slice_codeunits(long_enough, 0, SUBSTRING)
 

@@ -11,7 +11,7 @@ MOST_UNCHECKED = 3
 
 # Lance raises the same few classes for everything, so only the text tells causes apart.
 BROKEN_FILE = re.compile(
-    r"Not found: |Encountered corrupt file|corrupt \w+ page|invalid magic|file (is )?too small"
+    r"Not found: (?!Fragment )|Encountered corrupt file|corrupt \w+ page|invalid magic|file (is )?too small"
     r"|failed to fill whole buffer|does not have sufficient data|Invalid range \d+\.\.\d+ for"
     r"|range start must not be greater than end|failed to decode Protobuf message"
     r"|Arrow file does not contain correct footer|invalid seek to a negative"
@@ -26,7 +26,10 @@ SURROUNDINGS = re.compile(
 STORAGE = re.compile(r"LanceError\(IO\)|Generic \w+ error")
 RUST_LOCATION = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
 # Lance repeats a query, and the bytes that it cannot parse, in its errors.
-VALUES = re.compile(r"""(filter expression|literal|bytes:|raw values|X'|Utf8\(").*""", re.DOTALL)
+VALUES = re.compile(
+    r"""(filter expression|sql filter|literal|bytes:|raw values|arrow_cast\(|X'|Utf8\(").*""",
+    re.DOTALL,
+)
 
 
 class DamageError(Exception):

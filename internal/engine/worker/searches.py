@@ -1,6 +1,7 @@
 """Searches text and vector indices for rows that they should hold."""
 
 import inspect
+import itertools
 import json
 import math
 import re
@@ -24,14 +25,25 @@ REJECTED = re.compile(r"Invalid user input|Not supported|LanceError\(Schema\)|FT
 FORMER_STOP_WORDS = {"no", "nor", "not"}
 
 
-def documents(probe: Probe) -> Iterator[Iterator[tuple[int, str]]]:
+def documents(probe: Probe) -> Iterator[list[tuple[int, str]]]:
     """Yields batches of texts, each text with its row id."""
     for values, rows in probe.samples(quoted(probe.path[:1])):
         texts, rows = descend(values, rows, probe.path[1:])
         while is_list(texts.type):
             texts, rows = descend(texts, rows, ("item",))
         if is_text(texts.type):
-            yield zip(rows.to_pylist(), texts.to_pylist(), strict=True)
+            yield with_joined(list(zip(rows.to_pylist(), texts.to_pylist(), strict=True)))
+
+
+def with_joined(texts: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """An index may hold a row's list as one text, and a raw tokenizer then finds only that."""
+    all_texts = []
+    for row, group in itertools.groupby(texts, key=lambda pair: pair[0]):
+        parts = [text for _, text in group]
+        if len(parts) > 1:
+            all_texts.append((row, " ".join(parts)))
+        all_texts += [(row, part) for part in parts]
+    return all_texts
 
 
 def check_text(probe: Probe) -> bool:

@@ -39,8 +39,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def is_bytes(kind: pa.DataType) -> bool:
-    varying = kind in (pa.binary(), pa.large_binary(), pa.binary_view())
-    return bool(varying or pa.types.is_fixed_size_binary(kind))
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def is_blob(field: pa.Field) -> bool:
@@ -98,11 +97,17 @@ def literals(array: pa.Array) -> list[str]:
     kind = array.type
     if is_text(kind):
         return [text_literal(text) for text in array.to_pylist()]
+    if pa.types.is_fixed_size_binary(kind):
+        name = f"FixedSizeBinary({kind.byte_width})"
+        return [f"arrow_cast({data}, '{name}')" for data in literals(array.cast(pa.binary()))]
     if is_bytes(kind):
         return [f"X'{data.hex()}'" for data in array.to_pylist()]
     if pa.types.is_temporal(kind):
         integers = array.view(pa.int32() if kind.bit_width == 32 else pa.int64())
         return [f"arrow_cast({number}, '{type_name(kind)}')" for number in literals(integers)]
+    if pa.types.is_decimal(kind) and kind.scale < 0:  # no text can be cast to it
+        whole = pa.array(array.to_pylist(), pa.decimal256(76, 0))
+        return [f"arrow_cast({number}, '{type_name(kind)}')" for number in literals(whole)]
     if pa.types.is_decimal(kind):
         texts = [format(number, "f") for number in array.to_pylist()]
     elif pa.types.is_floating(kind):
