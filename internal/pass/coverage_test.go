@@ -73,9 +73,8 @@ func TestAnIndexThatCannotBeOpenedKeepsItsRows(t *testing.T) {
 				t.Fatalf("wrote %d files, want one for the fresh rows", added)
 			}
 
-			history := &policy.History{Attempts: map[string]policy.Attempt{
-				policy.IndexKey(name): {Error: strings.TrimPrefix(failure, fmt.Sprintf("index %q: ", name)), Retry: time.Now().Add(time.Hour)},
-			}}
+			attempt := policy.Attempt{Error: strings.TrimPrefix(failure, fmt.Sprintf("index %q: ", name)), Retry: time.Now().Add(time.Hour)}
+			history := &policy.History{Attempts: map[string]policy.Attempt{policy.IndexKey(name): attempt}}
 			history.Engine = r.snapshot().Writer
 			plan := policy.Decide(r.snapshot(), history, r.rules(), time.Now())
 			expectPlanWarning(t, plan, name, mend)
@@ -115,7 +114,8 @@ def commit(real, dataset, results, options):
 func TestAnIndexThatCannotBeRemappedLosesRowsOnlyIfAnUpdateFollows(t *testing.T) {
 	for name, c := range map[string]struct{ field, values, index, stable string }{
 		"rtree": {
-			`pa.field("c", pa.struct([pa.field(n, pa.float64(), False) for n in "xy"]), metadata={"ARROW:extension:name": "geoarrow.point"})`,
+			`pa.field("c", pa.struct([pa.field(n, pa.float64(), False) for n in "xy"]),
+    metadata={"ARROW:extension:name": "geoarrow.point"})`,
 			`{"x": i, "y": i}`, `"RTREE"`, "False",
 		},
 		"json over zonemap": {

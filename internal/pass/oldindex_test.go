@@ -10,6 +10,9 @@ import (
 	"lancekeeper/policy"
 )
 
+// Without stop words, a text index is not rebuilt to store them.
+const plainTextIndex = `lance.dataset(path).create_scalar_index("text", "INVERTED", name="fts_idx", remove_stop_words=False)`
+
 // createOld has an old release write three fragments and index them. The pinned one does the rest.
 func createOld(t *testing.T, old *lancetest.Helper, indices []string, defaults string) *rig {
 	t.Helper()
@@ -25,12 +28,10 @@ for kind in indices:
 
 func TestIndicesWithTheTypeURLsOfLance036StillAnswerAfterUpkeep(t *testing.T) {
 	old := lancetest.OldLance(t, "0.36.0")
-	// Without stop words, a text index is not rebuilt to store them.
-	const text = `lance.dataset(path).create_scalar_index("text", "INVERTED", name="fts_idx", remove_stop_words=False)`
 	const upkeep = "cooldown: 0, oldest_client: 15, compact: {enabled: false}"
 	newTable := func(t *testing.T) *rig {
 		r := createOld(t, old, []string{"btree", "bitmap", "label_list", "ngram"}, upkeep)
-		r.With(old).Run(t, text, nil)
+		r.With(old).Run(t, plainTextIndex, nil)
 		r.Append(t, 1000)
 		return r
 	}
@@ -71,7 +72,9 @@ func TestIndicesWithTheTypeURLsOfLance036StillAnswerAfterUpkeep(t *testing.T) {
 }
 
 func TestAnOldTextIndexGoesOnMerging(t *testing.T) {
-	r := createOld(t, lancetest.OldLance(t, "0.36.0"), []string{"fts"}, "")
+	old := lancetest.OldLance(t, "0.36.0")
+	r := createOld(t, old, []string{}, "")
+	r.With(old).Run(t, plainTextIndex, nil)
 	// The merge brings the type up to date, and leaves the format.
 	r.Append(t, 10)
 	r.Optimize(t, 1)

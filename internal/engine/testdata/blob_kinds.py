@@ -53,7 +53,7 @@ def swap_payloads(path: str, shape: str) -> int:
         # Without the rows that hold nothing, any sample shows the change.
         rows = blob_rows(path, shape, fill).slice(0, 1)
         version = "2.1" if shape == "v1" else "2.2"
-        return lance.write_dataset(rows, path, mode=mode, data_storage_version=version)  # type: ignore[arg-type]
+        return lance.write_dataset(rows, path, mode=mode, data_storage_version=version)
 
     new = [fragment.metadata for fragment in write(b"x", "overwrite").get_fragments()]
     dataset = write(b"y", "overwrite")

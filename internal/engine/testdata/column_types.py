@@ -140,14 +140,18 @@ def shapes(n: int) -> pa.Table:
 
 def documents(n: int) -> pa.Table:
     span = range(n * ROWS, (n + 1) * ROWS)
-    values = {"int": list(span), "float": [i + 0.5 for i in span], "text": [f"w{i}" for i in span]}
+    values: dict[str, list[Any]] = {
+        "int": list(span),
+        "float": [i + 0.5 for i in span],
+        "text": [f"w{i}" for i in span],
+    }
     return pa.table(
         {k: pa.array([json.dumps({"a": x}) for x in v], pa.json_()) for k, v in values.items()}
     )
 
 
 def index_columns(table: pa.Table) -> list[str]:
-    nested = {
+    nested: dict[str, list[str]] = {
         "struct": ["struct.`a.b`", "struct.When", "struct.inner"],
         "list_struct": ["list_struct.text"],
     }
@@ -185,7 +189,7 @@ def write_indexed(path: str, kind: str, options: dict[str, Any]) -> dict[str, An
     segments = [
         index
         for version in range(2, appended)
-        for index in dataset.read_transaction(version).operation.new_indices  # type: ignore[union-attr]
+        for index in dataset.read_transaction(version).operation.new_indices
     ]
     assert len(segments) == len(held)
     claimed = [dataclasses.replace(segment, fragment_ids={0, 1}) for segment in segments]

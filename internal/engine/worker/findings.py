@@ -11,11 +11,12 @@ MOST_UNCHECKED = 3
 
 # Lance raises the same few classes for everything, so only the text tells causes apart.
 BROKEN_FILE = re.compile(
-    r"Not found: (?!Fragment )|Encountered corrupt file|corrupt \w+ page|invalid magic|file (is )?too small"
+    r"Not found: (?!Fragment )|Encountered corrupt file|corrupt \w+ page|invalid magic"
+    r"|file (is )?too small|PlainDecoder: request.* out of range"
     r"|failed to fill whole buffer|does not have sufficient data|Invalid range \d+\.\.\d+ for"
     r"|range start must not be greater than end|failed to decode Protobuf message"
     r"|Arrow file does not contain correct footer|invalid seek to a negative"
-    r"|PlainDecoder: request.* out of range|InvalidRange|Range Not Satisfiable|Wanted range starting at"
+    r"|InvalidRange|Range Not Satisfiable|Wanted range starting at"
 )
 SURROUNDINGS = re.compile(
     r"\(os error (?!2\))\d+\)|Os \{ code: (?!2,)|Permission denied|Too many open files"
