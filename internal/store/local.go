@@ -2,13 +2,14 @@ package store
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -147,38 +148,51 @@ func (l local) RemoveTree(_ context.Context, dir string) error {
 
 func (l local) Identity(_ context.Context, dir string) (string, error) {
 	// Filesystems reuse an inode number at once, so the birth time goes with it.
-	inode, born, err := birth(l.path(dir))
+	inode, times, err := statTimes(l.path(dir))
 	if err != nil {
 		return "", &fs.PathError{Op: "stat", Path: l.path(dir), Err: err}
+	}
+	var born int64
+	if !times.Born.IsZero() {
+		born = times.Born.UnixNano()
 	}
 	return fmt.Sprintf("%d@%d", inode, born), nil
 }
 
-func (l local) Stamp(_ context.Context, dirs ...string) string {
-	var stamp []byte
-	for _, dir := range dirs {
+func (l local) Stamp(_ context.Context, names ...string) string {
+	digest := fnv.New64a()
+	settled := time.Now().Add(-stampSettles).UnixNano()
+	for _, name := range names {
+		if !filepath.IsAbs(name) {
+			name = string(l) + "/" + name
+		}
 		var st unix.Stat_t
-		if err := unix.Lstat(l.path(dir), &st); err != nil && !errors.Is(err, unix.ENOENT) {
+		err := unix.Stat(name, &st)
+		if err != nil && !errors.Is(err, unix.ENOENT) || st.Ctim.Nano() > settled {
 			return ""
 		}
-		changed := time.Unix(st.Ctim.Unix())
-		if time.Since(changed) < stampSettles {
-			return ""
-		}
-		stamp = append(strconv.AppendInt(stamp, changed.UnixNano(), 36), ' ')
+		var changed [8]byte
+		binary.LittleEndian.PutUint64(changed[:], uint64(st.Ctim.Nano()))
+		digest.Write(changed[:])
 	}
-	return string(stamp)
+	return string(digest.Sum(nil))
 }
+
+// flock is replaced by a test, as no filesystem at hand lacks locks.
+var flock = unix.Flock
 
 func (l local) Lock(dir string) (*os.File, error) {
 	f, err := openDir(l.path(dir))
 	if err != nil {
 		return nil, err
 	}
-	// Where a filesystem has no locks we go on without: they only save duplicate work.
-	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		f.Close()
+	err = flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	if err == nil {
+		return f, nil
+	}
+	f.Close()
+	if errors.Is(err, unix.EWOULDBLOCK) {
 		return nil, ErrLocked
 	}
-	return f, nil
+	return nil, nil //nolint:nilnil // the filesystem has no locks, and the caller takes the same care as in a bucket
 }

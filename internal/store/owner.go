@@ -16,7 +16,7 @@ import (
 )
 
 // writtenDirs are the parts of a table in which upkeep adds or removes files.
-var writtenDirs = []string{"_versions", "_transactions", "_indices", "_deletions", "data"}
+var writtenDirs = []string{"_versions", "_transactions", "_indices", "_deletions", "_blobs", "data"}
 
 // umask is read before any goroutine can make a file, as reading it changes it.
 var umask = func() int {
@@ -96,8 +96,11 @@ func inGroup(uid, gid, tableGroup uint32) bool {
 // HandOver gives the table's owner what root has made in it since a time.
 func HandOver(s Store, since time.Time) error {
 	l, ok := s.(local)
-	var owner unix.Stat_t
-	if !ok || os.Geteuid() != 0 || unix.Lstat(l.path("_versions"), &owner) != nil || owner.Uid == 0 {
+	if !ok {
+		return nil
+	}
+	owner, foreign := l.foreignOwner()
+	if !foreign {
 		return nil
 	}
 	// The owner controls these directories, and must not be able to steer root

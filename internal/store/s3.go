@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -187,6 +188,22 @@ func (p prefix) Usage(ctx context.Context, dir string) (Usage, error) {
 	err := p.Walk(ctx, dir, 0, total.Add)
 	return total, err
 }
+
+func (p prefix) Write(ctx context.Context, name string, data []byte) error {
+	c, err := p.open(ctx, name)
+	if err == nil {
+		input := &s3.PutObjectInput{Bucket: &p.bucket, Key: new(p.object(name)), Body: bytes.NewReader(data)}
+		// A bucket's policy may refuse an object that is not encrypted as Lance's are.
+		input.ServerSideEncryption = types.ServerSideEncryption(c.options[optEncryption])
+		if c.options[optKMSKey] != "" {
+			input.SSEKMSKeyId = new(c.options[optKMSKey])
+		}
+		_, err = c.client.PutObject(ctx, input)
+	}
+	return p.failure("write", name, err)
+}
+
+func (p prefix) Remove(ctx context.Context, name string) error { return p.delete(ctx, name, false) }
 
 func (p prefix) RemoveEmpty(ctx context.Context, dir string) error { return p.remove(ctx, dir, false) }
 

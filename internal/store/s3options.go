@@ -25,6 +25,8 @@ const (
 	optVirtualHost    = "aws_virtual_hosted_style_request"
 	optAnonymous      = "aws_skip_signature"
 	optRequesterPays  = "aws_request_payer"
+	optEncryption     = "aws_server_side_encryption"
+	optKMSKey         = "aws_sse_kms_key_id"
 	optAllowHTTP      = "allow_http"
 	optAnyCertificate = "allow_invalid_certificates"
 	optProxy          = "proxy_url"
@@ -39,8 +41,8 @@ var checks = map[string]func(string) (string, error){
 	optEndpoint: endpoint, optVirtualHost: boolean, optAnonymous: boolean, optRequesterPays: boolean,
 	optAllowHTTP: boolean, optAnyCertificate: boolean, optProxy: proxy, optTimeout: duration, optConnectTimeout: duration,
 
-	// These bear on the worker alone: on what it writes, or how long it tries.
-	"aws_server_side_encryption": encryption, "aws_sse_kms_key_id": text, "aws_sse_bucket_key_enabled": boolean,
+	// These bear on what is written, or on how long the worker tries.
+	optEncryption: encryption, optKMSKey: text, "aws_sse_bucket_key_enabled": boolean,
 	"aws_checksum_algorithm": text, "aws_unsigned_payload": boolean, "aws_disable_tagging": boolean,
 	"client_max_retries": count, "client_retry_timeout": count, "download_retry_count": count,
 }

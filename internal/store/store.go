@@ -46,17 +46,21 @@ type Store interface {
 	// Read refuses a file larger than limit.
 	Read(ctx context.Context, name string, limit int64) ([]byte, error)
 	Usage(ctx context.Context, dir string) (Usage, error)
+	// Write puts a small file in place as a whole, and durably.
+	Write(ctx context.Context, name string, data []byte) error
+	// Remove takes a file that is already gone for success.
+	Remove(ctx context.Context, name string) error
 	// RemoveEmpty fails if anything has appeared in dir.
 	RemoveEmpty(ctx context.Context, dir string) error
 	RemoveTree(ctx context.Context, dir string) error
 	// Identity changes when dir is deleted and made again. It is empty in a
 	// Bucket, where only the objects' tags can tell.
 	Identity(ctx context.Context, dir string) (string, error)
-	// Stamp changes when an entry is added to or removed from one of dirs. It is
-	// empty when that cannot be promised.
-	Stamp(ctx context.Context, dirs ...string) string
+	// Stamp changes when one of the files changes, or an entry is added to or
+	// removed from one of the directories. It is empty when that cannot be promised.
+	Stamp(ctx context.Context, names ...string) string
 	// Lock takes dir without waiting, or returns ErrLocked. The lock lasts
-	// until every copy of the descriptor is closed. A Bucket has no locks, and gives nil.
+	// until every copy of the descriptor is closed. A store without locks gives nil.
 	Lock(dir string) (*os.File, error)
 }
 

@@ -99,3 +99,14 @@ func Child(dir, name string) (string, error) {
 	}
 	return dir + "/" + escapeKey(name), checkKey(name)
 }
+
+// ExternallyCommitted returns the canonical location that an s3+ddb:// URI names, or "".
+func ExternallyCommitted(location string) string {
+	scheme, rest, _ := strings.Cut(location, "://")
+	if !strings.EqualFold(scheme, "s3+ddb") {
+		return ""
+	}
+	rest, _, _ = strings.Cut(rest, "?")
+	uri, _ := canonicalS3(rest)
+	return uri
+}
