@@ -17,11 +17,17 @@ type Target struct {
 	Snapshot *table.Snapshot
 	Engine   *engine.Engine
 	Lock     *os.File
+	// Dir and Guard are as in engine.Table.
+	Dir   *os.File
+	Guard engine.Guard
 }
 
 // at names the table at the version of s for the engine.
 func (t Target) at(s *table.Snapshot) engine.Table {
-	return engine.Table{URI: s.URI, Version: s.Version, StorageOptions: t.Table.Store().Options(), Lock: t.Lock}
+	return engine.Table{
+		URI: s.URI, Version: s.Version, StorageOptions: t.Table.Store().Options(),
+		Lock: t.Lock, Dir: t.Dir, Guard: t.Guard,
+	}
 }
 
 // Result is what a step did. A step that fails part way returns one too.

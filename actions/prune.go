@@ -3,34 +3,43 @@ package actions
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"lancekeeper/internal/store"
-	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
 
 // prune leaves it to Lance to find the files that only the versions use. Lance
 // reads tags and branches again, so one made since the plan is respected.
 func prune(ctx context.Context, t Target, step policy.Step) (Result, error) {
-	// The numbers mean nothing to a table that was recreated meanwhile.
-	if replaced, err := t.Table.Replaced(ctx, t.Snapshot); err != nil {
-		return Result{}, err
-	} else if replaced {
-		return Result{}, table.ErrNoTable
-	}
 	// After a power cut, only old versions might otherwise be whole.
 	synced, err := store.Sync(ctx, t.Table.Store(), t.Snapshot.Files())
 	if err != nil {
 		return Result{}, fmt.Errorf("syncing the latest version to disk: %w", err)
 	}
-	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), step.Versions, step.DeleteRate)
+	versions := step.Versions
+	var sealErr error
+	if step.Seal != nil {
+		_, sealErr = t.Engine.Seal(ctx, t.at(t.Snapshot), step.Seal.Fragments)
+	}
+	if sealErr != nil { // as on a full disk, where the rest must still go
+		sealErr = fmt.Errorf("committing the seal: %w", sealErr)
+		versions = slices.DeleteFunc(slices.Clone(versions), func(version uint64) bool {
+			_, witness := slices.BinarySearch(step.Seal.Versions, version)
+			return witness
+		})
+	}
+	if len(versions) == 0 {
+		return Result{}, sealErr
+	}
+	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), versions, step.DeleteRate)
 	if err != nil {
 		return Result{}, err
 	}
 	return Result{
 		Figures: map[string]int64{"versions_removed": done.Versions, "bytes_removed": done.Bytes, "files_synced": int64(synced)},
-		Removed: versionRanges(step.Versions),
-	}, nil
+		Removed: versionRanges(versions),
+	}, sealErr
 }
 
 func versionRanges(versions []uint64) []string {

@@ -21,6 +21,12 @@ const localSweepers = 8
 // named again: a restore or a branch starts from a retained manifest, and a
 // build that commits has written within the grace period.
 func sweep(ctx context.Context, t Target, step policy.Step) (Result, error) {
+	if t.Guard != nil { // there is no worker to ask
+		err := t.Guard.Confirm(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+	}
 	files, workers := t.Table.Store(), localSweepers
 	if bucket, ok := files.(store.Bucket); ok {
 		files, workers = bucket.Paced(step.DeleteRate), 1

@@ -121,6 +121,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	defer abort()
 	var busy sync.WaitGroup
 	busy.Go(func() { d.discover(ctx) })
+	busy.Go(func() { d.followHolds(ctx) })
 	serve := func(ctx, work context.Context, q *queue, handle func(context.Context, ticket) verdict) {
 		for t, ok := q.next(ctx); ok; t, ok = q.next(ctx) {
 			busy.Go(func() { q.done(t.uri, handle(work, t)) })

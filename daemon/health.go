@@ -76,6 +76,11 @@ func (h *health) judge(l look) {
 	h.files = h.files.after(l, steps[policy.Compact], int64(l.report.Table.Fragments))
 }
 
+// retries reports whether some work has failed, or is late, and is still owed.
+func (h *health) retries(now time.Time) bool {
+	return slices.ContainsFunc(h.failing, func(d deadline) bool { return d.until.IsZero() || now.Before(d.until) })
+}
+
 // problems lists why the table is unhealthy. A pause is deliberate, so it
 // excuses work that is not done.
 func (s *standing) problems(now time.Time, paused bool) []string {

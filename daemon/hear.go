@@ -43,6 +43,16 @@ func (d *Daemon) hearKnown(uri string) bool {
 }
 
 func (d *Daemon) admit(location string) bool {
+	external := store.ExternallyCommitted(location)
+	if external != "" && d.config().Covers(external) {
+		// Only a table that is known, or finds room among the strangers, is remembered.
+		admitted := d.queue.has(external) || d.strangers.addWithin(external, mostStrangers)
+		if admitted {
+			d.runner.Load().NoteExternal(external)
+			d.queue.addKnown(external)
+		}
+		return admitted
+	}
 	uri, err := store.Canonical(location, "")
 	switch config := d.config(); {
 	case err != nil:
@@ -71,6 +81,7 @@ func (d *Daemon) vet(ctx context.Context, t ticket) verdict {
 		d.queue.add(t.uri)
 		return verdict{gone: true}
 	}
+	d.runner.Load().ForgetExternal(t.uri)
 	rest := max(config.Rules(t.uri).ShortestCooldown(), time.Second)
 	return verdict{rest: rest, next: time.Now()}
 }

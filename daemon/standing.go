@@ -43,7 +43,7 @@ type look struct {
 }
 
 // repeated reports whether the pass found the table unchanged, and gave its former report.
-func (l look) repeated() bool { return l.err == nil && l.report.Looking == 0 }
+func (l look) repeated() bool { return l.err == nil && l.report.Unchanged }
 
 func (s *standing) take(l look) {
 	first := s.looked.IsZero()
@@ -75,7 +75,7 @@ func (s *standing) state(now time.Time, paused bool) (api.State, []string) {
 		return api.Paused, nil
 	case s.running != nil:
 		return api.Working, nil
-	case s.looked.IsZero() || slices.ContainsFunc(s.decisions, func(d api.Decision) bool { return d.Wanted }):
+	case s.looked.IsZero() || s.retries(now) || slices.ContainsFunc(s.decisions, func(d api.Decision) bool { return d.Wanted }):
 		return api.Waiting, nil
 	}
 	return api.OK, nil

@@ -55,6 +55,9 @@ func (d *Daemon) visit(work context.Context, t ticket) verdict {
 		return verdict{}
 	case ctx.Err() != nil: // or the step would start again at once
 		return verdict{rest: max(l.rules.ShortestCooldown(), cancelledRest), next: l.time}
+	case errors.Is(l.err, table.ErrReplaced): // another table may be there now
+		d.board.remove(uri)
+		return verdict{rest: leastRest, next: l.time}
 	case errors.Is(l.err, table.ErrNoTable):
 		runner.Forget(uri)
 		d.board.remove(uri)

@@ -66,18 +66,6 @@ func Obstacle(uri string, x table.Index, why string) error {
 	return fmt.Errorf("%s: %s; %s", obstacleText(x), why, RebuildAdvice(uri, x))
 }
 
-// RebuildAdvice says how to build x anew.
-func RebuildAdvice(uri string, x table.Index) string {
-	kind := x.Definition().Type
-	if kind == "" || kind == table.Vector {
-		kind = "TYPE" // the manifest does not tell
-	} else if _, ours := indexTypes[kind]; !ours {
-		return fmt.Sprintf("rebuild it with pylance's create_scalar_index(..., name=%q, replace=True)", x.Name)
-	}
-	return fmt.Sprintf(`rebuild it with "lancekeeper create-index %s --column %s --type %s --name %s --replace" and its parameters`,
-		uri, strings.Join(x.Columns, ","), kind, x.Name)
-}
-
 // movedTypes had their details in another package for a short while, around Lance 0.36.
 var movedTypes = []string{table.BTree, table.Bitmap, table.LabelList, table.NGram, table.ZoneMap, table.FullText}
 
@@ -109,6 +97,9 @@ func mixedTypes(x table.Index) bool {
 func (d *decision) mixedIndices() []table.Index {
 	return slices.DeleteFunc(slices.Clone(d.snap.Indices), func(x table.Index) bool { return !mixedTypes(x) })
 }
+
+// MixedTypes reports whether Lance can list no index of the table until one has been merged.
+func MixedTypes(s *table.Snapshot) bool { return slices.ContainsFunc(s.Indices, mixedTypes) }
 
 func mixedText(x table.Index) string {
 	return fmt.Sprintf("index %q has segments of different types, which makes its queries fail", x.Name)

@@ -27,6 +27,11 @@ func Decide(snap *table.Snapshot, history *History, rules *Rules, now time.Time)
 	if d.plan.Refused = d.refusal(); d.plan.Refused != "" {
 		return d.plan
 	}
+	if history.External != "" {
+		d.plan.Refused = "its commits seem to go through DynamoDB (" + history.External + "), and one made past that could be lost; " +
+			`leave the table out of the policy, or if that is not so, run "lancekeeper verify --accept"`
+		return d.plan
+	}
 	optimize := d.decide(OptimizeIndices, d.optimizeIndices)
 	create := d.decide(CreateIndex, d.createIndex)
 	needsRemap := false
@@ -51,6 +56,9 @@ func Decide(snap *table.Snapshot, history *History, rules *Rules, now time.Time)
 	d.plan.Steps = slices.Insert(d.plan.Steps, deletions, d.decide(Prune, d.prune), d.decide(Sweep, d.sweep))
 	if hold := history.Hold; hold != nil {
 		d.plan.Held = hold.String() + `; once it is mended, run "lancekeeper verify"`
+	}
+	if history.Unchecked != nil {
+		d.plan.Next = history.Unchecked.Retry
 	}
 	for i := range d.plan.Steps {
 		step := &d.plan.Steps[i]
@@ -85,13 +93,14 @@ func (d *decision) decide(action Action, want func(forced bool) Step) Step {
 	scheduled := !tick.IsZero() && !tick.After(d.time)
 	step := want(d.now || scheduled)
 	step.Action = action
-	if step = d.withheld(step); step.Run {
+	step = d.spareCleanup(d.awaitCopy(d.withheld(step)))
+	if step.Run {
 		if scheduled {
 			step.Reason, step.Rule = "scheduled: "+step.Reason, d.origin(string(action)+".schedule")
 		}
 		if wait, held := d.hold(step, scheduled); held {
 			wait.Action, wait.Reason, wait.Bytes = action, wait.Reason+"; then: "+step.Reason, step.Bytes
-			wait.Inherited, wait.held = step.Inherited, true
+			wait.Inherited, wait.Witnesses, wait.held = step.Inherited, step.Witnesses, true
 			if wait.Alert = wait.Alert || step.Alert; !scheduled {
 				wait.Next = earliest(wait.Next, tick)
 			}
@@ -159,6 +168,7 @@ func (d *decision) hold(step Step, scheduled bool) (Step, bool) {
 		}
 	}
 	why.Next = ready
+	why.Alert = attempt.Withheld && why.Reason != ""
 	return why, why.Reason != ""
 }
 

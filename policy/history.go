@@ -15,6 +15,10 @@ type History struct {
 	FirstSeen time.Time `json:"first_seen"`
 	// FirstVersion was the latest version when we first saw the table.
 	FirstVersion uint64 `json:"first_version"`
+	// Arrived is when a file was last seen to be copied in.
+	Arrived time.Time `json:"arrived,omitzero"`
+	// External is a sign that the table's commits go through another store, such as DynamoDB.
+	External string `json:"external,omitempty"`
 	// Mark is the manifest last seen of a table on S3, which tells it from a successor.
 	Mark string `json:"mark,omitempty"`
 	// Attempts is keyed by action, and by IndexKey for an index that fails alone.
@@ -52,6 +56,12 @@ type Pass struct {
 	Asked []string
 	// Unsafe says why nothing may be deleted, and is empty if nothing is known against it.
 	Unsafe string
+	// Commits has one for each version. It is nil until the gate has been passed.
+	Commits []*table.Commit
+	// Copying is nil unless a copy into the table seems to be under way.
+	Copying *Copying
+	// Unrecorded is set while the state store has no room. A crash could then skip a rewrite's check.
+	Unrecorded bool
 	// Volume is nil where free space is no concern.
 	Volume *Volume
 	// Committed holds the orphans that we once saw a manifest name.
@@ -66,6 +76,18 @@ type Attempt struct {
 	Failures int       `json:"failures,omitempty"`
 	Retry    time.Time `json:"retry,omitzero"`
 	Error    string    `json:"error,omitempty"`
+	// Withheld marks a failure in which a guard said no.
+	Withheld bool `json:"withheld,omitempty"`
+}
+
+// Failing reports whether the last try at anything failed.
+func (h *History) Failing() bool {
+	for _, attempt := range h.Attempts {
+		if attempt.Failures > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // IndexKey names one index in History.Attempts.
@@ -101,6 +123,8 @@ func (h *History) Observe(s *table.Snapshot, now time.Time) {
 	if h.FirstSeen.IsZero() {
 		h.FirstSeen, h.FirstVersion = now, s.Version
 	}
+	h.NoteInherited(s.Version, s.Time)
+	h.NoteArrival(s.Recopied(h.FirstSeen))
 	// Whatever waits has done so since the latest commit at least.
 	track := func(since *time.Time, waiting bool) {
 		if !waiting {

@@ -11,7 +11,9 @@ type Plan struct {
 	// Refused says why the table is left entirely alone. There are then no steps.
 	Refused string `json:"refused,omitempty"`
 	// Held says why nothing is deleted until a person has looked.
-	Held     string   `json:"held,omitempty"`
+	Held string `json:"held,omitempty"`
+	// Problems are what is wrong with the table, whatever is due. Each names its mend.
+	Problems []string `json:"problems,omitempty"`
 	Steps    []Step   `json:"steps"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Next is when to look again even if nothing is committed. Zero is never.
@@ -59,6 +61,10 @@ type Step struct {
 	DeleteRate int64 `json:"-"`
 	// Inherited counts the versions that stay only because keep is not set.
 	Inherited int `json:"inherited_versions,omitempty"`
+	// Witnesses counts the expired versions that stay for the sake of stale handles.
+	Witnesses int `json:"witness_versions,omitempty"`
+	// Seal, if set, must be committed before its versions may go.
+	Seal *Seal `json:"seal,omitempty"`
 	// OldWriter tells a remap not to believe the versions that segments record.
 	OldWriter bool `json:"-"`
 
@@ -71,6 +77,13 @@ type Step struct {
 	first bool
 	// held marks a step that is wanted, and waits only for its time.
 	held bool
+}
+
+// Seal is a commit that changes no row, and stands in for some witnesses.
+type Seal struct {
+	// Versions are those among the step's that must stay without it.
+	Versions  []uint64 `json:"versions"`
+	Fragments []uint32 `json:"-"`
 }
 
 // IndexWork is the update of one index.

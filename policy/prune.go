@@ -2,59 +2,117 @@ package policy
 
 import (
 	"fmt"
-	"strings"
+	"time"
+
+	"lancekeeper/internal/table"
 
 	"github.com/dustin/go-humanize/english"
 )
 
 func (d *decision) prune(bool) Step {
-	for key := range d.snap.Config {
-		if strings.HasPrefix(key, "lance.auto_cleanup.") {
-			d.warn("the table sets lance.auto_cleanup, which runs inside any commit and can undercut prune.keep; turn it off with dataset.optimize.disable_auto_cleanup()")
-		}
+	if AutoCleans(d.snap) {
+		d.warn("the table sets lance.auto_cleanup, which runs inside any commit and can undercut prune.keep; %s", autoCleanupMend)
 	}
-	named := map[uint64]bool{}
-	for _, ref := range d.snap.Tags {
-		named[ref.Version] = named[ref.Version] || ref.Branch == ""
+	expiry := d.expiry()
+	step := Step{Rule: d.origin("prune.keep"), DeleteRate: d.pruneRate, Next: expiry.next, Inherited: expiry.inherited}
+	witnesses := d.witnesses(expiry.versions)
+	if len(witnesses.sealable) > mostUnsealed && d.cleanupHarm() == "" {
+		step.Seal = &Seal{Versions: witnesses.sealable, Fragments: witnesses.fragments}
+		witnesses.sealable = nil
 	}
-	for _, ref := range d.snap.Branches {
-		named[ref.Version] = named[ref.Version] || ref.Branch == ""
+	step.Versions = without(expiry.versions, witnesses.lasting, witnesses.sealable)
+	step.Witnesses = len(expiry.versions) - len(step.Versions)
+	for _, version := range step.Versions {
+		i, _ := table.FindVersion(d.snap.Versions, version)
+		step.Bytes += d.snap.Versions[i].Size
 	}
+	step.Run = len(step.Versions) > 0
+	step.Reason = d.pruneReason(step, expiry.arrived)
+	if step.Run && d.pruneBar() != "" {
+		return Step{Alert: true, Reason: "withheld: " + d.pruneBar()}
+	}
+	return d.guardDeletion(Prune, step)
+}
 
-	step := Step{Rule: d.origin("prune.keep"), DeleteRate: d.pruneRate}
-	versions, inherited := d.snap.Versions, 0
+// expiry sorts the old versions by the rules of retention alone.
+type expiry struct {
+	// versions may go now, and the next one at next.
+	versions []uint64
+	next     time.Time
+	// These count the ones that stay for a reason which the user can lift.
+	inherited, arrived int
+}
+
+func (d *decision) expiry() expiry {
+	var e expiry
+	named := d.namedVersions()
+	versions := d.snap.Versions
 	for i := 0; int64(len(versions)-i) > d.keepVersions; i++ {
 		// A reader may have opened a version a moment before the next one replaced it.
 		expires := versions[i+1].Time.Add(d.keep)
+		arriving := d.arrivedUntil(Prune, versions[i].Time)
 		switch {
 		case named[versions[i].Number]:
 		case versions[i].Number <= d.history.FirstVersion && !d.KeepIsSet():
-			inherited++
+			e.inherited++
 		case expires.After(d.time):
-			step.Next = earliest(step.Next, expires)
+			e.next = earliest(e.next, expires)
+		case !arriving.IsZero():
+			e.arrived++
+			e.next = earliest(e.next, arriving)
 		default:
-			step.Versions, step.Bytes = append(step.Versions, versions[i].Number), step.Bytes+versions[i].Size
+			e.versions = append(e.versions, versions[i].Number)
 		}
 	}
-	step.Inherited = inherited
-	if len(step.Versions) == 0 {
-		step.Reason = "no version to remove was replaced more than " + span(d.keep) + " ago"
-	} else {
-		step.Run = true
-		step.Reason = fmt.Sprintf("remove %s replaced more than %s ago", english.Plural(len(step.Versions), "version", ""), span(d.keep))
+	return e
+}
+
+// namedVersions are those of the main branch that a tag or a branch holds.
+func (d *decision) namedVersions() map[uint64]bool {
+	named := map[uint64]bool{}
+	for _, refs := range []map[string]table.Ref{d.snap.Tags, d.snap.Branches} {
+		for _, ref := range refs {
+			named[ref.Version] = named[ref.Version] || ref.Branch == ""
+		}
 	}
-	if inherited > 0 {
-		step.Reason += fmt.Sprintf(`; keeping %s from before lancekeeper first saw the table ("prune: {keep: %s}" in the policy releases them)`,
-			english.Plural(inherited, "version", ""), span(d.keep))
+	return named
+}
+
+func (d *decision) pruneReason(step Step, arrived int) string {
+	count := func(n int) string { return english.Plural(n, "version", "") }
+	reason := "no version to remove was replaced more than " + span(d.keep) + " ago"
+	if step.Run {
+		reason = fmt.Sprintf("remove %s replaced more than %s ago", count(len(step.Versions)), span(d.keep))
 	}
+	if step.Seal != nil {
+		reason += fmt.Sprintf(", after one commit that tells stale handles what %d of them changed", len(step.Seal.Versions))
+	}
+	if step.Inherited > 0 {
+		reason += fmt.Sprintf(`; keeping %s from before lancekeeper first saw the table ("prune: {keep: %s}" in the policy releases them)`,
+			count(step.Inherited), span(d.keep))
+	}
+	if arrived > 0 {
+		reason += arrivalNote(Prune, count(arrived))
+	}
+	if step.Witnesses > 0 {
+		reason += fmt.Sprintf("; keeping %s that a stale handle on an earlier one must see", count(step.Witnesses))
+	}
+	return reason
+}
+
+// pruneBar says what Lance's cleanup would get wrong in this table, or "".
+func (d *decision) pruneBar() string {
 	switch {
-	case !step.Run:
 	case len(d.snap.Detached) > 0:
-		return Step{Alert: true, Reason: fmt.Sprintf("withheld: Lance's cleanup would delete the files of the detached commit %s; remove that manifest once it is no longer needed", d.snap.Detached[0])}
+		return fmt.Sprintf("Lance's cleanup would delete the files of the detached commit %s; remove that manifest once it is no longer needed",
+			d.snap.Detached[0])
 	case len(d.snap.Branches) > 0 && d.engine() < current:
-		return Step{Alert: true, Reason: fmt.Sprintf(`withheld: before Lance %d a cleanup can delete files that branches need; run "lancekeeper engine install"`, current)}
+		return fmt.Sprintf(`before Lance %d a cleanup can delete files that branches need; run "lancekeeper engine install"`, current)
+	case d.snap.BaseInside() != "":
+		return fmt.Sprintf("Lance's cleanup would delete the live files of the base path %s; write the table again with its bases elsewhere",
+			d.snap.BaseInside())
 	}
-	return d.guardDeletion(Prune, step)
+	return ""
 }
 
 // guardDeletion applies the rules that prune and sweep share.

@@ -68,7 +68,8 @@ func Foresee(snap *table.Snapshot, history History, rules *Rules, now time.Time)
 	}
 	for i, version := range snap.Versions {
 		if f.Versions[version.Number] == Later {
-			f.First, f.Last = earliest(f.First, due.Next), snap.Versions[i+1].Time.Add(rules.keep)
+			f.First = earliest(f.First, due.Next)
+			f.Last = snap.Versions[i+1].Time.Add(rules.keep)
 		}
 	}
 	return f

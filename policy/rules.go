@@ -132,6 +132,9 @@ func (r *Rules) Asked(action Action) bool { return len(r.only) == 0 || slices.Co
 // IgnoreCooldown lets actions run however recently they were tried.
 func (r *Rules) IgnoreCooldown() { r.ignoreCooldown = true }
 
+// IgnoresCooldown reports whether cooldowns and the waits after failures are passed over.
+func (r *Rules) IgnoresCooldown() bool { return r.ignoreCooldown }
+
 // Now narrows the rules to one action that skips thresholds, cooldowns and
 // windows. Flags maps the action's keys to values that override the policy.
 func (r *Rules) Now(action Action, flags map[string]string) error {

@@ -32,7 +32,7 @@ func (r result) failed() bool {
 			return true
 		}
 	}
-	return r.Error != "" || r.Refused != "" || r.Held != ""
+	return r.Error != "" || r.Refused != "" || r.Held != "" || len(r.Problems) > 0
 }
 
 // tablesCommand makes once or plan, which differ only in whether they act.

@@ -72,6 +72,9 @@ func printResult(r result, dryRun bool) {
 	if r.Held != "" {
 		fmt.Println("  held:", plain(r.Held))
 	}
+	for _, problem := range r.Problems {
+		fmt.Println("  problem:", plain(problem))
+	}
 	if r.Refused != "" {
 		fmt.Println("  refused:", plain(r.Refused))
 	}

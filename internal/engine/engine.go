@@ -66,6 +66,20 @@ type Table struct {
 	// Lock is handed to the worker, so that the table stays locked for as long
 	// as the job runs, even if we die first.
 	Lock *os.File `json:"-"`
+	// Dir, if set, is the table's open directory. The worker goes by it in place of URI.
+	Dir *os.File `json:"-"`
+	// Guard, if set, has the last word on each change to the table.
+	Guard Guard `json:"-"`
+}
+
+// Guard follows a job. It must be safe for concurrent use.
+type Guard interface {
+	// Begin is asked before a job is handed to a worker.
+	Begin(ctx context.Context) error
+	// Wrote is told of uncommitted files and directories that the job has made, or is about to make.
+	Wrote(names []string)
+	// Confirm is asked just before each commit or deletion. An error ends the job there.
+	Confirm(ctx context.Context) error
 }
 
 func run[Result any](ctx context.Context, e *Engine, op string, t Table, args any) (Result, error) {
@@ -75,6 +89,12 @@ func run[Result any](ctx context.Context, e *Engine, op string, t Table, args an
 		return result, err
 	}
 	defer e.release(w)
+	if t.Guard != nil {
+		err = t.Guard.Begin(ctx)
+		if err != nil {
+			return result, err
+		}
+	}
 	progress := newMeter(e.log, t.URI, strings.ReplaceAll(op, "_", " "))
 	defer progress.stop()
 	err = w.call(ctx, request{Op: op, Table: t, Args: args}, progress, &result)

@@ -92,3 +92,22 @@ func (e *Engine) Prune(ctx context.Context, t Table, versions []uint64) (Pruned,
 func (e *Engine) PrunePaced(ctx context.Context, t Table, versions []uint64, perSecond int64) (Pruned, error) {
 	return run[Pruned](ctx, e, "prune", t, map[string]any{"versions": versions, "per_second": perSecond})
 }
+
+// Doomed is a file that a prune would remove.
+type Doomed struct {
+	// Name is relative to the table.
+	Name string `json:"name"`
+	// Uncommitted marks one that Lance finds in no version, and takes for old by its modification time.
+	Uncommitted bool `json:"uncommitted"`
+}
+
+// ExplainPrune is Lance's own dry run of Prune.
+func (e *Engine) ExplainPrune(ctx context.Context, t Table, versions []uint64) ([]Doomed, error) {
+	return run[[]Doomed](ctx, e, "explain_prune", t, map[string]any{"versions": versions})
+}
+
+// Seal commits a delete that changes no row, and names the given fragments as
+// changed or, if the table no longer has them, as removed.
+func (e *Engine) Seal(ctx context.Context, t Table, fragments []uint32) (Committed, error) {
+	return run[Committed](ctx, e, "seal", t, map[string]any{"fragments": fragments})
+}

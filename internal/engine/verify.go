@@ -26,10 +26,7 @@ type Checks struct {
 	// Compactions are versions whose sampled rows must equal those of the version before.
 	Compactions []uint64 `json:"compactions"`
 	Rows        Depth    `json:"rows"`
-	// Fragments, if set, are the only ones whose rows and payloads are read: at
-	// the depth of Rows, or at LastRows if that is empty.
-	Fragments []uint32 `json:"fragments"`
-	Lookups   []Lookup `json:"lookups"`
+	Lookups     []Lookup `json:"lookups"`
 }
 
 // Lookup asks an index for sampled rows of each of some fragments.
@@ -53,9 +50,6 @@ type Problem struct {
 // error. Every error matches ErrUnchecked as well as its cause, and comes with
 // the problems that were proven all the same.
 func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem, error) {
-	if len(checks.Fragments) > 0 && checks.Rows == "" {
-		checks.Rows = LastRows
-	}
 	if len(checks.Compactions) == 0 && checks.Rows == "" && len(checks.Lookups) == 0 {
 		return nil, nil
 	}

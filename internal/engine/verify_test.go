@@ -175,15 +175,6 @@ func (s subject) dataFile(fragment int) (file string) {
 	return file
 }
 
-func TestOnlyTheFragmentsAskedForAreRead(t *testing.T) {
-	s := create(t)
-	spoil(t, s.dataFile(1), func() {
-		wantSound(t, s.latest(), engine.Checks{Fragments: []uint32{0, 2}, Rows: engine.AllRows})
-		problem := wantDamage(t, s.latest(), engine.Checks{Fragments: []uint32{1}}, "fragment 1")
-		equal(t, "unreadable", problem.Unreadable, true)
-	})
-}
-
 func TestAMissingOrShortIndexFileIsDamageToThatIndex(t *testing.T) {
 	s := create(t, lancetest.AllIndices...)
 	for _, x := range s.read().Indices {
@@ -215,7 +206,6 @@ func TestWhatCannotBeCheckedIsNeitherSoundNorDamaged(t *testing.T) {
 	wantUnchecked(lookup("btree_idx", "future"), 0, `type 'future'`)
 	wantUnchecked(lookup("other_idx", "btree"), 0, "does not list")
 	wantUnchecked(lookup("btree_idx", "label_list"), 0, "AttributeError")
-	wantUnchecked(engine.Checks{Fragments: []uint32{9}}, 0, "fragment 9")
 	wantUnchecked(engine.Checks{Compactions: []uint64{at.Version}}, 0, "no record of a compaction")
 
 	// The system refuses to open a link to itself, even for root.

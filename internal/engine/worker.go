@@ -30,6 +30,8 @@ type request struct {
 	Op    string `json:"op"`
 	Table Table  `json:"table"`
 	Args  any    `json:"args"`
+	// Pinned says that the last descriptor sent is the table's directory.
+	Pinned bool `json:"pinned"`
 	// Deadline, in Unix seconds, is when the worker ends itself. One that was
 	// suspended could otherwise commit on waking, ahead of our kill.
 	Deadline float64 `json:"deadline,omitempty"`
@@ -38,8 +40,11 @@ type request struct {
 type response struct {
 	Result json.RawMessage `json:"result"`
 	Error  string          `json:"error"`
-	// Progress is set on the lines that come ahead of the answer.
+	// One of these is set on each line that comes ahead of the answer.
 	Progress *Progress `json:"progress"`
+	Wrote    []string  `json:"wrote"`
+	// Confirm waits for an empty line in reply.
+	Confirm bool `json:"confirm"`
 }
 
 // worker is one Python process. It takes JSON lines on a socket of its own, so
@@ -68,7 +73,7 @@ func startWorker(ctx context.Context, python string, opts Options, log *zap.Logg
 	var hello struct {
 		Lance string `json:"lance"`
 	}
-	err := w.await(ctx, startTimeout, nil, &hello, func() error { return nil })
+	err := w.await(ctx, startTimeout, nil, nil, &hello, func() error { return nil })
 	if err == nil {
 		w.version, err = hello.Lance, checkDrivable(hello.Lance)
 	}
@@ -166,17 +171,24 @@ func (w *worker) call(ctx context.Context, req request, progress *meter, result 
 	if at, ok := ctx.Deadline(); ok {
 		req.Deadline = float64(at.UnixMilli()+1) / 1000
 	}
+	req.Pinned = req.Table.Dir != nil
 	line, err := json.Marshal(req)
 	if err != nil {
 		return err
 	}
 	w.output.hide(store.Secrets(req.Table.StorageOptions))
-	var rights []byte
-	if req.Table.Lock != nil {
-		rights = syscall.UnixRights(int(req.Table.Lock.Fd()))
+	var descriptors []int
+	for _, f := range []*os.File{req.Table.Lock, req.Table.Dir} {
+		if f != nil {
+			descriptors = append(descriptors, int(f.Fd()))
+		}
 	}
-	return w.await(ctx, w.opts.Timeout, progress, result, func() error {
-		// The descriptor travels with the first byte.
+	var rights []byte
+	if descriptors != nil {
+		rights = syscall.UnixRights(descriptors...)
+	}
+	return w.await(ctx, w.opts.Timeout, progress, req.Table.Guard, result, func() error {
+		// The descriptors travel with the first byte.
 		if _, _, err := w.conn.WriteMsgUnix(line[:1], rights, nil); err != nil {
 			return err
 		}
@@ -188,18 +200,16 @@ func (w *worker) call(ctx context.Context, req request, progress *meter, result 
 // await sends a request and waits for one answer, killing the worker if it
 // takes too long or too much. Lance commits atomically, so a kill at any point
 // leaves at most files that no version names.
-func (w *worker) await(ctx context.Context, timeout time.Duration, progress *meter, result any, send func() error) error {
+func (w *worker) await(ctx context.Context, timeout time.Duration, progress *meter, guard Guard, result any, send func() error) error {
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
 	var answer response
 	done := make(chan error, 1)
 	var latest atomic.Pointer[Progress]
 	go func() {
 		err := send()
-		for err == nil {
-			answer = response{}
-			if err = w.answers.Decode(&answer); answer.Progress == nil {
-				break
-			}
-			latest.Store(answer.Progress)
+		if err == nil {
+			answer, err = w.converse(ctx, guard, refuse, latest.Store)
 		}
 		done <- err
 	}()
@@ -231,9 +241,42 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 			}
 		}
 	}
+	refuse(cause)
+	w.kill()
+	<-done // the guard hears all that the worker said
 	w.stop()
-	<-done
 	return cause
+}
+
+// converse reads the worker's lines up to its answer. A change that the guard
+// refuses gets no reply, so the worker waits there until it is killed.
+func (w *worker) converse(ctx context.Context, guard Guard, refuse func(error), advance func(*Progress)) (response, error) {
+	for {
+		var line response
+		err := w.answers.Decode(&line)
+		switch {
+		case err != nil:
+			return line, err
+		case line.Progress != nil:
+			advance(line.Progress)
+		case line.Wrote != nil:
+			if guard != nil {
+				guard.Wrote(line.Wrote)
+			}
+		case line.Confirm:
+			err = ctx.Err()
+			if err == nil && guard != nil {
+				err = guard.Confirm(ctx)
+			}
+			if err != nil {
+				refuse(err)
+				continue
+			}
+			_, _ = w.conn.Write([]byte("\n")) // the next read tells of a dead worker
+		default:
+			return line, nil
+		}
+	}
 }
 
 // death explains a worker that stopped answering.
@@ -265,8 +308,14 @@ func (w *worker) alive() bool {
 
 func (w *worker) memory() int64 { return residentBytes(w.process.Pid) }
 
-func (w *worker) stop() {
+// kill leaves what the worker has sent to be read.
+func (w *worker) kill() {
 	_ = w.process.Kill()
 	<-w.exited
+	_ = w.conn.SetDeadline(time.Now().Add(time.Second)) // a child of the worker may hold the socket open
+}
+
+func (w *worker) stop() {
+	w.kill()
 	w.conn.Close()
 }

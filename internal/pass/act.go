@@ -13,6 +13,8 @@ import (
 	"lancekeeper/actions"
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/state"
+	"lancekeeper/internal/store"
+	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
 
@@ -26,7 +28,10 @@ func (p *pass) act(ctx context.Context, step policy.Step) error {
 	run.End, run.Figures, run.Removed = p.now(), result.Figures, result.Removed
 	outcome := classify(ctx, err)
 	p.remember(step, result, outcome, err, run.End)
-	readErr := p.read(context.WithoutCancel(ctx))
+	readErr := err
+	if !errors.Is(err, table.ErrReplaced) {
+		readErr = p.read(context.WithoutCancel(ctx))
+	}
 	if readErr == nil {
 		p.restrain(step, outcome, err, run.End)
 	}
@@ -62,13 +67,33 @@ func (p *pass) act(ctx context.Context, step policy.Step) error {
 const leastStepTime = 5 * time.Second
 
 func (p *pass) do(ctx context.Context, step policy.Step) (actions.Result, error) {
-	target, prepare := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, Lock: p.lock}, p.begin
-	if step.Action.Deletes() {
-		prepare = p.vet
+	w := p.newWatch(step)
+	result, err := p.doWatched(ctx, step, w)
+	lost := p.settle(ctx, w)
+	if lost != nil {
+		return actions.Result{}, lost
 	}
-	if err := prepare(ctx, step); err != nil {
+	return result, err
+}
+
+func (p *pass) doWatched(ctx context.Context, step policy.Step, w *watch) (actions.Result, error) {
+	target := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, Lock: p.lock, Guard: w}
+	if p.snap.Pinnable() { // the check before each job shows that this is our table
+		target.Dir = store.Pin(p.reader.Store())
+		defer target.Dir.Close()
+	}
+	prepare := p.begin
+	if step.Action.Deletes() {
+		prepare = p.prove
+	}
+	err := prepare(ctx, step)
+	if err != nil {
 		return actions.Result{}, err
 	}
+	w.pinned = target.Dir != nil
+	ctx, w.end = context.WithCancelCause(ctx)
+	defer w.end(nil)
+	go w.follow(ctx)
 	// With no lock, another maintainer may prune the commits that ours would have
 	// conflicted with, and Lance would then accept an index over the same rows.
 	if p.lock == nil && !step.Action.Deletes() {
@@ -77,7 +102,11 @@ func (p *pass) do(ctx context.Context, step policy.Step) (actions.Result, error)
 			fmt.Errorf("%w, or may have: the job outlasted prune.keep; if it needs longer, raise that", engine.ErrConflict))
 		defer cancel()
 	}
+	start := time.Now()
 	result, err := actions.Do(ctx, target, step)
+	if step.Seal != nil {
+		err = errors.Join(err, store.HandOver(w.store, start))
+	}
 	if cause := context.Cause(ctx); err != nil && errors.Is(cause, engine.ErrConflict) {
 		err = cause
 	}
@@ -94,7 +123,7 @@ func classify(ctx context.Context, err error) state.Outcome {
 		return state.Held
 	case ctx.Err() != nil:
 		return state.Cancelled
-	case errors.Is(err, engine.ErrConflict):
+	case errors.Is(err, engine.ErrConflict), errors.Is(err, table.ErrReplaced):
 		return state.Conflict
 	}
 	return state.Failed
@@ -135,13 +164,18 @@ func (p *pass) remember(step policy.Step, result actions.Result, outcome state.O
 	attempt := afterTry(h.Attempts[key], outcome, err, end)
 	// After a conflict the work is still owed, and is redone without a full cooldown.
 	if outcome != state.Conflict {
-		if !step.Rider {
+		if !step.Rider && !attempt.Withheld {
 			attempt.End = end
 		}
 		h.Served(step)
 	}
 	h.Attempts[key] = attempt
 
+	if step.Action == policy.Compact {
+		for name, err := range result.IndexErrors {
+			h.Attempts[policy.IndexKey(name)] = afterTry(h.Attempts[policy.IndexKey(name)], state.Failed, err, end)
+		}
+	}
 	if step.Action != policy.OptimizeIndices || err != nil {
 		return
 	}
@@ -175,7 +209,10 @@ func afterTry(last policy.Attempt, outcome state.Outcome, err error, end time.Ti
 	if outcome == state.Conflict || errors.Is(err, engine.ErrMemory) { // the next try is smaller
 		first = time.Second
 	}
-	return policy.Attempt{End: last.End, Failures: last.Failures + 1, Retry: end.Add(Backoff(first, last.Failures)), Error: err.Error()}
+	return policy.Attempt{
+		End: last.End, Failures: last.Failures + 1, Retry: end.Add(Backoff(first, last.Failures)), Error: err.Error(),
+		Withheld: outcome == state.Failed && errors.Is(err, errWithheld),
+	}
 }
 
 // Backoff doubles a wait for each earlier failure, up to an hour.
@@ -196,7 +233,11 @@ func (p *pass) forgetRemoved(ctx context.Context) error {
 	for _, id := range present {
 		delete(gone, id)
 	}
-	return p.State.ForgetSegments(ctx, p.snap.URI, gone)
+	err = p.State.ForgetSegments(ctx, p.snap.URI, gone)
+	if errors.Is(err, state.ErrFull) {
+		return nil
+	}
+	return err
 }
 
 func logRun(log *zap.Logger, run state.Run) {

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,14 +17,13 @@ import (
 	"lancekeeper/policy"
 )
 
-// errHeld is the class of errors after which a person must look.
-var errHeld = errors.New("the table is held")
-
 const (
 	// sampledFragments is how many fragments of a segment a quick check looks up.
 	sampledFragments = 2
 	// A read can fail for a reason that passes, so only this many failures hold a table.
 	readAttempts = 3
+	// firstRecheck is the wait after a check that could not finish. It then doubles.
+	firstRecheck = 30 * time.Second
 )
 
 // begin records that a rewrite is about to start.
@@ -32,8 +32,9 @@ func (p *pass) begin(ctx context.Context, step policy.Step) error {
 	if h.Unchecked == nil {
 		h.Unchecked, p.before = &policy.Rewrite{From: p.snap.Version, Start: time.Now()}, p.snap
 	}
-	h.Unchecked.Compacting, h.Unchecked.Tried = step.Action == policy.Compact, false
-	return p.save(ctx, nil)
+	h.Unchecked.Compacting = step.Action == policy.Compact
+	err := p.save(ctx, nil)
+	return cmp.Or(err, p.unsaved) // unrecorded, a crash would skip the check
 }
 
 // checkRewrite compares what has been rewritten since the last check with the
@@ -54,8 +55,8 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 		p.history.Unchecked = nil
 		return nil
 	}
-	if p.snap.Disturbed() {
-		return nil // another program's harm is repaired first, and then checked too
+	if p.snap.Disturbed() || policy.MixedTypes(p.snap) {
+		return nil // that harm is repaired first, and then checked too
 	}
 	before := p.before
 	if before == nil || before.Version != r.From {
@@ -64,29 +65,35 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 	problems, err := p.persistently(ctx, func() engine.Checks {
 		return engine.Checks{Compactions: stillComparable(p.snap, r.Compactions), Lookups: lookups(p.snap, before, sampledFragments)}
 	})
-	if problems = append(problems, overlaps(p.snap)...); err == nil && before != nil {
-		problems, err = p.withoutOldDamage(ctx, problems, before)
+	problems = append(problems, overlaps(p.snap)...)
+	if len(problems) > 0 && before != nil && !errors.Is(err, table.ErrNoTable) {
+		var oldErr error
+		problems, oldErr = p.withoutOldDamage(ctx, problems, before)
+		err = cmp.Or(err, oldErr)
 	}
-	if err != nil {
-		r.Tried = ctx.Err() == nil && !errors.Is(err, engine.ErrMemory)
+	if err != nil && (len(problems) == 0 || errors.Is(err, table.ErrNoTable)) {
+		if ctx.Err() == nil {
+			r.Error = err.Error()
+			r.Retry = p.now().Add(Backoff(firstRecheck, r.Failures))
+			r.Failures++
+		}
 		return fmt.Errorf("checking the rewrite: %w", err)
 	}
-	if p.history.Unchecked = nil; len(problems) == 0 {
+	p.history.Unchecked = nil
+	if len(problems) == 0 {
 		return nil
 	}
-	hold := &policy.Hold{Problem: "a rewrite failed its check: " + problems[0].Text, LastGood: r.From, Ours: true}
+	hold := &policy.Hold{Problem: "a rewrite failed its check: " + problems[0].Text, LastGood: r.From, Ours: true, Mend: p.mend(problems)}
 	hold.WrongRows = problems[0].Index == "" && !problems[0].Unreadable
 	return p.hold(hold)
 }
 
-// hold keeps the first hold, whose last good version is the earlier.
-func (p *pass) hold(hold *policy.Hold) error {
-	if old := p.history.Hold; old != nil {
-		old.Ours, old.WrongRows = old.Ours || hold.Ours, old.WrongRows || hold.WrongRows
-	} else {
-		p.history.Hold = hold
+// mend prefers rebuilding an index to restoring a version, which undoes later writes.
+func (p *pass) mend(problems []engine.Problem) string {
+	if slices.ContainsFunc(problems, func(x engine.Problem) bool { return x.Index == "" }) {
+		return ""
 	}
-	return fmt.Errorf("%w: %s", errHeld, hold)
+	return p.rebuildAdvice(problems[0].Index)
 }
 
 func (p *pass) at(s *table.Snapshot) engine.Table {
@@ -127,6 +134,7 @@ func (p *pass) withoutOldDamage(ctx context.Context, problems []engine.Problem, 
 	for _, damage := range append(old, overlaps(before)...) {
 		p.Log.Error("an index was damaged before the rewrite; rebuild it", zap.String("table", p.snap.URI), zap.String("problem", damage.Text))
 		p.history.Verified = false
+		_ = p.hold(&policy.Hold{Problem: damage.Text, Mend: p.mend([]engine.Problem{damage}), Unsearched: true})
 		problems = slices.DeleteFunc(problems, func(x engine.Problem) bool { return x.Index == damage.Index })
 	}
 	return problems, err

@@ -103,6 +103,9 @@ result = sorted(lance.dataset(path).to_table(columns=["id"], filter="id >= 0", u
 				return found
 			}
 			want := ids(false)
+			if name == "old_indexed" { // its own cleanup would remove the history that the policy keeps
+				lancetest.Lance(t).Call(t, "lance.dataset(path).optimize.disable_auto_cleanup()", map[string]any{"path": path}, nil)
+			}
 			r := newRig(t, &lancetest.Table{Path: path}, eagerly)
 			if report := r.pass(); len(report.Runs) == 0 || report.Table.ReuseVersions != 0 {
 				t.Fatalf("%+v", report)

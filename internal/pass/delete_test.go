@@ -16,7 +16,12 @@ import (
 	"lancekeeper/policy"
 )
 
-const onlyDeleting = "compact: {enabled: false}, optimize_indices: {enabled: false}"
+const (
+	onlyDeleting = "compact: {enabled: false}, optimize_indices: {enabled: false}"
+	// To age a file is to give it the times of a copy, so tests that do so take these.
+	pruningAged  = "prune: {keep: 1h, keep_versions: 1, allow_short_retention: true}"
+	sweepingAged = "sweep: {allow_short_retention: true}"
+)
 
 // plant makes an index directory that no manifest names.
 func (r *rig) plant(age time.Duration, files ...string) string {
@@ -53,7 +58,7 @@ func exists(path string) bool {
 }
 
 func TestSweepRemovesOnlyWhatIsDeadAndOld(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, onlyDeleting)
+	r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, onlyDeleting+", "+sweepingAged)
 	kept := map[string]string{}
 	replace := func() (dir string, version uint64) {
 		dir, version = r.firstSegment(), r.snapshot().Version
@@ -141,7 +146,7 @@ func TestExistingHistoryStaysUntilKeepIsSet(t *testing.T) {
 	r.setPolicy(onlyDeleting + ", prune: {keep: 7d}")
 	r.ahead += time.Hour
 	r.expectRuns(r.pass(), policy.Prune)
-	if got := r.versions(); !slices.Equal(got, []uint64{2, 6, 7}) {
+	if got := r.versions(); !slices.Equal(got, []uint64{2, 3, 6, 7}) { // a handle on the tag must see the rebuild
 		t.Fatalf("versions: %v", got)
 	}
 	r.CheckVersion(t, 2)
@@ -149,7 +154,7 @@ func TestExistingHistoryStaysUntilKeepIsSet(t *testing.T) {
 }
 
 func TestAVersionsAgeCountsFromItsReplacement(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 300, Indices: three}, "compact: {enabled: false}, optimize_indices: {num_indices_to_merge: 1}, prune: {keep: 1h, keep_versions: 1}")
+	r := create(t, lancetest.Spec{Rows: 300, Indices: three}, "compact: {enabled: false}, optimize_indices: {num_indices_to_merge: 1}, "+pruningAged)
 	r.Append(t, 50)
 	lancetest.Age(t, r.Path, 30*day)
 	held := r.snapshot().Version
@@ -181,7 +186,7 @@ func TestDeletionIsWithheld(t *testing.T) {
 		{"a detached manifest", func(r *rig) { r.Detach(r.t) }, "detached", true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, onlyDeleting+", prune: {keep: 1h, keep_versions: 1}")
+			r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, onlyDeleting+", "+pruningAged+", "+sweepingAged)
 			r.RebuildIndex(t, "btree_idx")
 			empty := r.plant(day)
 			c.harm(r)

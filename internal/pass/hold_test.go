@@ -134,7 +134,9 @@ func TestWithoutHistoryATableIsVerifiedBeforeItsFirstDeletion(t *testing.T) {
 	r.now(policy.Compact)
 	for _, file := range glob(filepath.Join(r.Path, "data")) {
 		if !strings.Contains(strings.Join(sound, " "), file) {
-			must(t, os.Truncate(file, 100))
+			info, err := os.Stat(file)
+			must(t, err)
+			must(t, os.WriteFile(file, make([]byte, info.Size()), 0o644))
 		}
 	}
 	r = newRig(t, r.Table, pruning) // the state store is lost

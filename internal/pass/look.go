@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,6 +41,12 @@ type pass struct {
 	plan    policy.Plan
 	runs    []state.Run
 	looking time.Duration
+	// surveyed is nil until the files of a snapshot have been looked at.
+	surveyed *fileSurvey
+	// unsaved is set while the state store has no room for the history.
+	unsaved error
+	// filesChanged is set if the table's files have changed since the last look, without a commit.
+	filesChanged bool
 
 	// seen holds the segments noted since the last save, and saved the history as stored.
 	seen  map[uuid.UUID]bool
@@ -48,6 +55,9 @@ type pass struct {
 
 func (p *pass) report() Report {
 	report := Report{URI: p.snap.URI, Table: p.snap.Summary(), Plan: p.plan, Runs: p.runs, Looking: p.looking}
+	if p.unsaved != nil {
+		report.Problems = append(report.Problems, "only deletions run, unrecorded: "+p.unsaved.Error())
+	}
 	report.Steps = slices.DeleteFunc(slices.Clone(p.plan.Steps), func(s policy.Step) bool { return !p.rules.Asked(s.Action) })
 	return report
 }
@@ -57,13 +67,13 @@ func (p *pass) look(ctx context.Context) error {
 	if err := p.read(ctx); err != nil {
 		return err
 	}
-	// A crash came between a rewrite and its check. If the check cannot be made
-	// now, the next deletion reports that.
-	if r := p.history.Unchecked; r != nil && !r.Tried && !p.dryRun {
+	// A crash came between a rewrite and its check, or the check could not finish.
+	if r := p.history.Unchecked; r != nil && !p.dryRun && (!r.Retry.After(p.now()) || p.rules.IgnoresCooldown()) {
 		if err := p.checkRewrite(ctx); err != nil {
 			p.Log.Error("checking an interrupted rewrite", zap.String("table", p.snap.URI), zap.Error(err))
 		}
 	}
+	p.examinePayloads(ctx)
 	return p.decide(ctx)
 }
 
@@ -75,12 +85,13 @@ func (p *pass) read(ctx context.Context) error {
 		return err
 	}
 	if p.snap != nil && (snap.Identity != p.snap.Identity || !snap.Follows(p.snap.Mark())) {
-		return table.ErrNoTable // our lock is on the former one
+		return table.ErrReplaced // our lock is on the former one
 	}
-	if p.snap = snap; p.history != nil {
-		return nil
+	p.snap = snap
+	if p.history == nil {
+		return p.recall(ctx)
 	}
-	return p.recall(ctx)
+	return p.recallHold(ctx)
 }
 
 // recall loads the history of the table that p.snap shows.
@@ -98,9 +109,9 @@ func (p *pass) recall(ctx context.Context) (err error) {
 		p.snap = snap
 	}
 	if snap.Version < p.history.Surveyed || !snap.Follows(p.history.Mark) { // restored from a backup, or made anew
-		p.history = &policy.History{}
+		p.history = &policy.History{External: p.history.External}
 	}
-	return nil
+	return p.recallHold(ctx)
 }
 
 func (p *pass) clock() (stop func()) {
@@ -115,30 +126,54 @@ func (p *pass) decide(ctx context.Context) error {
 		return err
 	}
 	now, h := p.now(), p.history
-	h.Engine, h.Unsafe = table.Release(release), ""
+	h.Engine = table.Release(release)
+	h.Unsafe = ""
+	h.Commits = nil
+	h.Copying = nil
+	h.Unrecorded = p.unsaved != nil
+	h.External = cmp.Or(h.External, p.externalSign())
 	if err := p.survey(ctx, now); err != nil {
 		return err
 	}
 	h.Observe(p.snap, now)
 	h.Volume = p.volume()
 	p.plan = policy.Decide(p.snap, h, p.rules, now)
+	err = p.guardCommits(ctx, now)
+	if err != nil {
+		return err
+	}
 
 	// What only a deletion needs is costly, and has to be fresh. So it is
 	// gathered once nothing is left to do before one.
-	if step, due := p.plan.Due(); p.plan.Refused == "" && (p.dryRun || !due || step.Action.Deletes()) {
+	step, due := p.plan.Due()
+	if p.plan.Refused == "" && (p.dryRun || !due || step.Action.Deletes()) {
 		if err := p.decideDeletions(ctx, now); err != nil {
 			return err
 		}
 		p.adviseOnRoom(ctx, now)
 	}
-	if step, due := p.plan.Due(); due {
-		if err := store.Writable(p.reader.Store(), !step.Action.Deletes()); err != nil && p.dryRun {
+	step, due = p.plan.Due()
+	if due {
+		if err := store.Writable(p.reader.Store(), !step.Action.Deletes() || step.Seal != nil); err != nil && p.dryRun {
 			p.plan.Warnings = append(p.plan.Warnings, "this user could not carry the plan out: "+err.Error())
 		} else if err != nil {
 			p.plan = policy.Plan{Refused: err.Error(), Held: p.plan.Held}
 		}
 	}
+	p.plan.Problems = p.problems(ctx)
 	return ctx.Err()
+}
+
+// externalSign says what shows that the table's commits go through another store, or "".
+func (p *pass) externalSign() string {
+	if p.reader.Staged() != "" {
+		return "it had the staged manifest " + p.reader.Staged()
+	}
+	_, heard := p.external.LoadAndDelete(p.snap.URI)
+	if heard {
+		return "an event named it by s3+ddb://"
+	}
+	return ""
 }
 
 func (p *pass) decideDeletions(ctx context.Context, now time.Time) error {
@@ -151,8 +186,10 @@ func (p *pass) decideDeletions(ctx context.Context, now time.Time) error {
 		}
 		p.plan = policy.Decide(p.snap, h, p.rules, now)
 	}
-	if unsafe == nil && slices.ContainsFunc(p.plan.Steps, func(s policy.Step) bool { return s.Run && s.Action.Deletes() }) {
-		unsafe = p.unsafeToDelete(ctx)
+	due := slices.DeleteFunc(slices.Clone(p.plan.Steps), func(s policy.Step) bool { return !s.Run || !s.Action.Deletes() })
+	if unsafe == nil && len(due) > 0 {
+		unsafe = p.gate(ctx, slices.ContainsFunc(due, func(s policy.Step) bool { return p.rules.AwaitsCopies(s.Action) }))
+		p.plan = policy.Decide(p.snap, h, p.rules, now)
 	}
 	if unsafe != nil {
 		h.Unsafe = unsafe.Error()
@@ -208,14 +245,22 @@ func (p *pass) save(ctx context.Context, run *state.Run) error {
 			p.history.Served(step)
 		}
 	}
+	p.recordHold(context.WithoutCancel(ctx))
 	current, err := json.Marshal(p.history)
 	if err != nil || run == nil && slices.Equal(current, p.saved) {
 		return err
 	}
 	update := state.Update{URI: p.snap.URI, Identity: p.snap.Identity, History: p.history, Committed: p.seen, Run: run}
-	if err := p.State.Save(context.WithoutCancel(ctx), update); err != nil {
+	err = p.State.Save(context.WithoutCancel(ctx), update)
+	if errors.Is(err, state.ErrFull) { // a deletion needs no record, and may make room
+		p.unsaved = err
+		return nil
+	}
+	if err != nil {
 		return fmt.Errorf("writing the state store: %w", err)
 	}
-	p.saved, p.seen = current, nil
+	p.saved = current
+	p.seen = nil
+	p.unsaved = nil
 	return nil
 }

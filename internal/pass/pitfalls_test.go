@@ -106,7 +106,7 @@ func TestThousandsOfFragmentsUnderALowOpenFileLimit(t *testing.T) {
 
 func TestAHandleThatNeverRefreshesWorksForTheLengthOfKeep(t *testing.T) {
 	db := lancetest.LanceDB(t, "0.40.0").Fork(t)
-	r := newRig(t, db.Create(t, tablePath(t), lancetest.Spec{Rows: 900, RowsPerFragment: 100, Indices: three}), pruning+", cooldown: 0")
+	r := newRig(t, db.Create(t, tablePath(t), lancetest.Spec{Rows: 900, RowsPerFragment: 100, Indices: three}), pruningAged+", cooldown: 0")
 	lancetest.Age(t, r.Path, 30*day)
 	r.Run(t, "lancedb.held = open_table(path)", nil)
 	r.expectRuns(r.pass(), policy.Compact, policy.Prune)
@@ -124,7 +124,7 @@ func TestAHandleThatNeverRefreshesWorksForTheLengthOfKeep(t *testing.T) {
 }
 
 func TestAWriterStalledForLessThanKeepLosesNothing(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 100}, pruning)
+	r := create(t, lancetest.Spec{Rows: 100}, pruningAged)
 	r.Append(t, 10)
 	lancetest.Age(t, r.Path, 30*day)
 	r.Run(t, "lance.stalled = lance.dataset(path), lance.LanceFragment.create(path, rows(1000, 1010))", nil)

@@ -61,11 +61,10 @@ func (p *pass) foresee(ctx context.Context) (policy.Forecast, error) {
 		return policy.Forecast{}, err
 	}
 	forecast := policy.Foresee(p.snap, *p.history, p.rules, now)
-	if forecast.Due {
-		if unsafe := p.unsafeToDelete(ctx); unsafe != nil {
-			p.history.Unsafe = unsafe.Error()
-			forecast = policy.Foresee(p.snap, *p.history, p.rules, now)
-		}
+	if !forecast.Due {
+		_ = p.recallCommits(ctx) // without them, witnesses count as due later
+	} else if unsafe := p.gate(ctx, true); unsafe != nil {
+		p.history.Unsafe = unsafe.Error()
 	}
-	return forecast, nil
+	return policy.Foresee(p.snap, *p.history, p.rules, now), nil
 }

@@ -50,7 +50,7 @@ func TestAFullVolumeStopsRewritesButNotDeletions(t *testing.T) {
 		"min_free": func(r *rig) { r.runner.Config.MinFree = 1 << 60 },
 		"inodes":   func(r *rig) { r.runner.free = func(store.Store) (int64, int64) { return 1 << 40, 10 } },
 	} {
-		r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 100, Indices: []string{"btree"}}, pruning)
+		r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 100, Indices: []string{"btree"}}, pruningAged+", "+sweepingAged)
 		r.Append(t, 2000)
 		r.plant(day)
 		fill(r)

@@ -64,7 +64,7 @@ func (r *rig) setPolicy(defaults string) {
 	if err := os.WriteFile(file, []byte("defaults: {"+defaults+"}"), 0o600); err != nil {
 		r.t.Fatal(err)
 	}
-	config, err := policy.Load(file, []string{filepath.Dir(r.Path)})
+	config, err := policy.Load(file, []string{store.Parent(r.Path)})
 	if err != nil {
 		r.t.Fatal(err)
 	}

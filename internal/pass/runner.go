@@ -39,6 +39,8 @@ type Runner struct {
 	mu     sync.Mutex
 	tables map[string]*memo
 	clones clones
+	// external holds the tables that an event has named by s3+ddb://, until their next look.
+	external sync.Map
 
 	retired atomic.Bool
 }
@@ -47,15 +49,27 @@ type Runner struct {
 // starts under a policy that has been replaced.
 func (r *Runner) Retire() { r.retired.Store(true) }
 
+// NoteExternal has a table left alone from its next look on, since its commits go through another store.
+func (r *Runner) NoteExternal(uri string) {
+	r.external.Store(uri, true)
+	r.Forget(uri)
+}
+
+// ForgetExternal takes back NoteExternal for a location that is no table.
+func (r *Runner) ForgetExternal(uri string) { r.external.Delete(uri) }
+
 // memo is what is kept in memory between passes over a table.
 type memo struct {
 	// reader caches manifests. It is dropped while the table is quiet.
 	reader *table.Table
 	// report still holds while the table has this stamp, until its plan's Next.
-	stamp  string
-	engine string
-	report Report
-	advice advice
+	stamp string
+	// files are those of the latest version, which must also still have filesStamp.
+	files      []string
+	filesStamp string
+	engine     string
+	report     Report
+	advice     advice
 }
 
 // Report is the result of a pass.
@@ -70,6 +84,8 @@ type Report struct {
 	InheritedBytes int64 `json:"inherited_bytes,omitempty"`
 	// Looking is the time taken to read and decide, without the steps.
 	Looking time.Duration `json:"-"`
+	// Unchanged marks the former report, given again for a table that has not changed.
+	Unchanged bool `json:"-"`
 }
 
 func (r *Runner) now() time.Time {
@@ -126,7 +142,9 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	// Taken before reading, so that a commit during the pass changes it.
 	stamp := reader.Stamp(ctx)
 	release, _ := r.Engine.Version(ctx)
-	if next := m.report.Next; stamp != "" && stamp == m.stamp && release == m.engine && (next.IsZero() || next.After(r.now())) {
+	next := m.report.Next
+	timely := next.IsZero() || next.After(r.now())
+	if timely && stamp != "" && stamp == m.stamp && release == m.engine && m.filesUnchanged(ctx, reader.Store()) {
 		m.reader = nil
 		return m.report, nil
 	}
@@ -135,11 +153,14 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 		r.Forget(uri)
 		return Report{URI: uri}, table.ErrNoTable
 	}
+	filesChanged := stamp != "" && stamp == m.stamp && m.filesStamp != "" && !m.filesUnchanged(ctx, reader.Store())
 	*m = memo{reader: reader, advice: m.advice}
 
-	report, err := r.run(ctx, &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice})
+	p := &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice, filesChanged: filesChanged}
+	report, err := r.run(ctx, p)
 	if r.State.Mend(ctx, err) {
-		report, err = r.run(ctx, &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice})
+		p = &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice}
+		report, err = r.run(ctx, p)
 	}
 	if kept := r.State.Mended(); kept != "" {
 		r.Log.Error("the state store was damaged and starts afresh, without history, cooldowns or pauses", zap.String("kept_as", kept))
@@ -151,12 +172,22 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	// What an alert waits for may lie outside the table's metadata.
 	if _, due := report.Due(); err == nil && !due && len(report.Runs) == 0 && len(report.Alerts()) == 0 {
 		m.stamp, m.engine, m.report = stamp, release, report
+		m.report.Looking = 0
+		m.report.Unchanged = true
+		if p.surveyed != nil {
+			m.files = p.surveyed.files
+			m.filesStamp = p.surveyed.stamp
+		}
 		// A local table has a stamp only once it has been still for a while.
-		if m.report.Looking = 0; stamp != "" && !store.Remote(uri) {
+		if stamp != "" && !store.Remote(uri) {
 			m.reader = nil
 		}
 	}
 	return report, err
+}
+
+func (m *memo) filesUnchanged(ctx context.Context, s store.Store) bool {
+	return len(m.files) == 0 || m.filesStamp != "" && s.Stamp(ctx, m.files...) == m.filesStamp
 }
 
 func (p *pass) takeLock() (err error) {
@@ -187,6 +218,10 @@ func (r *Runner) run(ctx context.Context, p *pass) (Report, error) {
 	for err == nil {
 		if err = p.save(ctx, nil); err != nil {
 			break
+		}
+		if p.unsaved != nil && !p.history.Unrecorded {
+			err = p.decide(ctx)
+			continue
 		}
 		step, due := p.plan.Due()
 		if !due || r.retired.Load() || r.MayStart != nil && !r.MayStart(ctx, p.snap.URI, step) {
@@ -222,6 +257,7 @@ func (r Report) Alerts() []string {
 	if r.Refused != "" {
 		alerts = append(alerts, "refused: "+r.Refused)
 	}
+	alerts = append(alerts, r.Problems...)
 	for _, step := range r.Steps {
 		if step.Alert {
 			alerts = append(alerts, string(step.Action)+": "+step.Reason)

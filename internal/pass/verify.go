@@ -1,11 +1,11 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"sort"
 
@@ -30,7 +30,7 @@ type Verdict struct {
 // they have been put right.
 func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, error) {
 	verdict := Verdict{URI: uri, Problems: []string{}}
-	p := &pass{Runner: r, reader: table.Open(r.Config.Store(uri))}
+	p := &pass{Runner: r, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
 	if err := p.takeLock(); err != nil {
 		return verdict, err
 	}
@@ -42,12 +42,16 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 		return verdict, err
 	}
 	p.history.Observe(p.snap, p.now())
-	if err := p.checkRewrite(ctx); err != nil && !errors.Is(err, errHeld) {
-		return verdict, err
+	err := p.checkRewrite(ctx)
+	var problems []string
+	if err == nil || errors.Is(err, errHeld) {
+		problems, err = p.verify(ctx, engine.AllRows)
 	}
-	problems, err := p.verify(ctx, engine.AllRows)
 	if err != nil && !errors.Is(err, errHeld) {
-		return verdict, err
+		return verdict, errors.Join(err, p.save(ctx, nil))
+	}
+	if accept {
+		p.history.External = ""
 	}
 	verdict.Version, verdict.Problems = p.snap.Version, append(verdict.Problems, problems...)
 	switch hold := p.history.Hold; {
@@ -57,49 +61,39 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 	case hold.WrongRows && !accept:
 		verdict.Held = hold.String() + "; restore that version or mend the rows, then run this again with --accept"
 	default:
-		verdict.Released, p.history.Hold = hold.String(), nil
+		err = p.release(ctx)
+		if err != nil {
+			return verdict, err
+		}
+		verdict.Released = hold.String()
 	}
 	return verdict, p.save(ctx, nil)
 }
 
-// vet comes before a deletion, as what it removes may be the only way back.
-func (p *pass) vet(ctx context.Context, step policy.Step) error {
-	// Without an engine nothing has been rewritten from here, and a sweep installs none.
-	if step.Action == policy.Sweep {
-		if info, _ := p.Engine.Info(ctx); !info.Installed || step.Bytes == 0 {
-			return nil
-		}
-	}
-	if err := p.checkRewrite(ctx); err != nil {
-		return err
-	}
-	if p.snap.Disturbed() {
-		return errors.New(`indexed queries may miss rows, so nothing is deleted until "remap" has run`)
-	}
-	if p.history.Verified {
-		return nil
-	}
-	_, err := p.verify(ctx, engine.LastRows)
-	return err
-}
-
-// verify checks the latest version, and holds the table if there are problems.
+// verify checks the latest version, and holds the table if it is damaged. A
+// check that could not finish is an error, and holds nothing.
 func (p *pass) verify(ctx context.Context, depth engine.Depth) ([]string, error) {
 	problems, err := p.persistently(ctx, func() engine.Checks { return wholeChecks(p.snap, depth) })
-	if err != nil {
+	shown, metadataErr := p.metadataProblems(ctx, p.snap)
+	problems = append(problems, shown...)
+	_, manifestErr := p.reader.NamedSegments(ctx)
+	if errors.As(manifestErr, new(*table.DamagedError)) {
+		problems = append(problems, engine.Problem{Text: manifestErr.Error()})
+		manifestErr = nil
+	}
+	err = cmp.Or(ctx.Err(), err, metadataErr, manifestErr)
+	p.history.Verified = len(problems) == 0 && err == nil
+	if p.history.Verified {
+		return nil, nil
+	}
+	if len(problems) == 0 || ctx.Err() != nil || errors.Is(err, table.ErrNoTable) {
 		return nil, fmt.Errorf("verifying the table: %w", err)
 	}
-	texts := p.metadataProblems(ctx, p.snap)
-	for _, problem := range problems {
-		texts = append(texts, problem.Text)
+	texts := make([]string, len(problems))
+	for i, problem := range problems {
+		texts[i] = problem.Text
 	}
-	if _, err := p.reader.NamedSegments(ctx); errors.As(err, new(*table.DamagedError)) {
-		texts = append(texts, err.Error())
-	}
-	if p.history.Verified = len(texts) == 0; p.history.Verified || ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return texts, p.hold(&policy.Hold{Problem: texts[0], LastGood: p.lastGood(ctx, depth)})
+	return texts, p.hold(&policy.Hold{Problem: texts[0], LastGood: p.lastGood(ctx, depth), Mend: p.mend(problems)})
 }
 
 func wholeChecks(s *table.Snapshot, depth engine.Depth) engine.Checks {
@@ -109,17 +103,22 @@ func wholeChecks(s *table.Snapshot, depth engine.Depth) engine.Checks {
 	return engine.Checks{Rows: depth, Lookups: lookups(s, nil, sampledFragments)}
 }
 
-func (p *pass) metadataProblems(ctx context.Context, s *table.Snapshot) (problems []string) {
-	if missing, _ := p.reader.MissingFile(ctx, s); missing != "" {
-		problems = append(problems, missing+" is missing")
+func (p *pass) metadataProblems(ctx context.Context, s *table.Snapshot) ([]engine.Problem, error) {
+	var problems []engine.Problem
+	faults, err := p.reader.Faults(ctx, s)
+	for _, fault := range faults {
+		state := " is missing"
+		if fault.Torn {
+			state = " is not of the size that was committed"
+		}
+		if !fault.Inferred { // the engine has looked for the payloads that rows name
+			problems = append(problems, engine.Problem{Index: fault.Index, Text: fault.Name + state})
+		}
 	}
 	if s.Disturbed() {
-		problems = append(problems, `rows that awaited a remap have moved again; run "lancekeeper remap"`)
+		problems = append(problems, engine.Problem{Text: `rows that awaited a remap have moved again; run "lancekeeper remap"`})
 	}
-	for _, problem := range overlaps(s) {
-		problems = append(problems, problem.Text)
-	}
-	return problems
+	return append(problems, overlaps(s)...), err
 }
 
 // overlaps finds what Lance lets happen when the versions that an index update
@@ -142,36 +141,18 @@ func (p *pass) lastGood(ctx context.Context, depth engine.Depth) uint64 {
 	versions := p.snap.Versions
 	good := sort.Search(len(versions), func(i int) bool {
 		s, err := p.reader.ReadAt(ctx, versions[i].Number)
-		if err != nil || len(p.metadataProblems(ctx, s)) > 0 {
+		if err != nil {
 			return true
 		}
-		problems, err := p.Engine.Verify(ctx, p.at(s), wholeChecks(s, depth))
+		problems, err := p.metadataProblems(ctx, s)
+		if err != nil || len(problems) > 0 {
+			return true
+		}
+		problems, err = p.Engine.Verify(ctx, p.at(s), wholeChecks(s, depth))
 		return err != nil || len(problems) > 0
 	})
 	if good == 0 {
 		return 0
 	}
 	return versions[good-1].Number
-}
-
-// damage turns an error into a hold if it is about a damaged manifest. Such a
-// hold is not stored: it lasts as long as the damage does.
-func (p *pass) damage(ctx context.Context, err error) *policy.Hold {
-	damaged, ok := errors.AsType[*table.DamagedError](err)
-	if !ok {
-		return nil
-	}
-	hold := &policy.Hold{Problem: damaged.Error() + "; restore that file from a backup, or remove it if its version is not needed"}
-	if p.snap != nil {
-		hold.LastGood = p.snap.Version
-		return hold
-	}
-	// A power cut can leave the last few manifests empty.
-	version, _ := table.ManifestVersion(path.Base(damaged.Path))
-	for back := uint64(1); back < min(version, 100) && hold.LastGood == 0; back++ {
-		if s, err := p.reader.ReadAt(ctx, version-back); err == nil {
-			hold.LastGood = s.Version
-		}
-	}
-	return hold
 }

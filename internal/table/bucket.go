@@ -99,19 +99,6 @@ func (s *Snapshot) Follows(mark string) bool {
 	return i < len(s.Versions) && (!retained || s.Versions[i].tag == tag)
 }
 
-// Replaced reports whether the table of s is gone, or another is in its place.
-func (t *Table) Replaced(ctx context.Context, s *Snapshot) (bool, error) {
-	identity, err := t.store.Identity(ctx, VersionsDir)
-	now := Snapshot{Versions: s.Versions}
-	if err == nil && s.Mark() != "" {
-		now.Versions, _, err = t.listVersions(ctx, VersionsDir)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, nil
-	}
-	return err == nil && (identity != s.Identity || !now.Follows(s.Mark())), err
-}
-
 // readCommits fills the cache with the first of versions and some after it. What
 // fails is left out, to fail again when its turn comes.
 func (t *Table) readCommits(ctx context.Context, versions []Version) {

@@ -8,17 +8,21 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
 	"lancekeeper/internal/store"
 )
 
-const opRewrite = 104
-
 // Commit is the little that is worth remembering about a manifest.
 type Commit struct {
 	Writer Release
+	// Time is by its writer's clock. Unlike the time of its file, no copy changes it.
+	Time time.Time
+	// LastFragment is the highest fragment id that the table had used.
+	LastFragment uint32
+	Change       Change
 	// Compaction is true for the commit that swaps the fragments.
 	Compaction bool
 	// Segments are the index directories that the manifest keeps alive.
@@ -76,17 +80,60 @@ func (t *Table) readCommit(ctx context.Context, v Version) (*Commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Commit{Writer: m.Writer, Segments: m.SegmentIDs(), unsupported: m.unknownFeature(), tag: v.tag}
-	transaction := m.transaction
-	if transaction == nil && filepath.Dir(v.path) == VersionsDir && filepath.IsLocal(m.transactionFile) {
-		// The file is optional, and without it the kind of commit stays unknown.
-		transaction, _ = t.store.Read(ctx, "_transactions/"+m.transactionFile, MaxManifestSize)
+	var transaction []byte
+	if filepath.Dir(v.path) == VersionsDir {
+		transaction, err = t.readTransaction(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+	}
+	c := &Commit{
+		Writer: m.Writer, Time: m.Time, LastFragment: m.lastFragment(), Change: parseChange(transaction),
+		Segments: m.SegmentIDs(), unsupported: m.unknownFeature(), tag: v.tag,
 	}
 	c.Compaction = new(decoder).get(transaction, opRewrite).num != 0
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	return c, nil
+}
+
+// readTransaction returns nil if the version has none, as the file is optional.
+func (t *Table) readTransaction(ctx context.Context, m *Manifest) ([]byte, error) {
+	if m.transaction != nil || !filepath.IsLocal(m.transactionFile) {
+		return m.transaction, nil
+	}
+	transaction, err := t.store.Read(ctx, transactionsDir+"/"+m.transactionFile, MaxManifestSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return transaction, err
+}
+
+// Commits returns the commit of each version of s.
+func (t *Table) Commits(ctx context.Context, s *Snapshot) ([]*Commit, error) {
+	commits := make([]*Commit, len(s.Versions))
+	for i, v := range s.Versions {
+		var err error
+		commits[i], err = t.Commit(ctx, v)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return commits, nil
+}
+
+// ForgetChanged drops the cached commits if a local manifest is no longer the
+// file that was read, as after a backup was copied over the table.
+func (t *Table) ForgetChanged(ctx context.Context) {
+	if store.Remote(t.store.URI()) { // tags tell at each listing
+		return
+	}
+	changed := slices.ContainsFunc(t.versions, func(v Version) bool {
+		entry, err := t.store.Stat(ctx, v.path)
+		return err != nil || entry.Size != v.Size || !entry.ModTime.Equal(v.modified)
+	})
+	if changed {
+		t.versions = nil
+		t.commits = nil
+	}
 }
 
 // ForgetPruned drops what is cached about versions that s no longer has.

@@ -84,9 +84,9 @@ func TestMissingFileFindsEachKind(t *testing.T) {
 	for _, pattern := range []string{"data/*", "_deletions/*", "_indices/*/*"} {
 		files, _ := filepath.Glob(table.Path + "/" + pattern)
 		must(t, os.Rename(files[0], files[0]+".away"))
-		missing, err := open(table.Path).MissingFile(t.Context(), s)
+		faults, err := open(table.Path).Faults(t.Context(), s)
 		must(t, err)
-		equal(t, pattern, table.Path+"/"+missing, files[0])
+		equal(t, pattern, table.Path+"/"+faults[0].Name, files[0])
 		must(t, os.Rename(files[0]+".away", files[0]))
 	}
 }
@@ -144,7 +144,7 @@ func FuzzManifest(f *testing.F) {
 		if len(s.Behind(false)) > len(s.Behind(true)) {
 			t.Error("distrust cleared a segment")
 		}
-		reader.Watched(s)
+		s.Files()
 		s.flaw = s.findFlaw()
 		if sum := s.Summary(); s.Unsupported() == "" && (sum.Rows < 0 || sum.UnindexedRows > sum.Rows) {
 			t.Errorf("accepted impossible figures: %+v", sum)

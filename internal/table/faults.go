@@ -55,12 +55,3 @@ func (t *Table) Faults(ctx context.Context, s *Snapshot) ([]Fault, error) {
 	}
 	return faults, errors.Join(unplaced, ctx.Err())
 }
-
-// MissingFile returns a file of s that is missing or torn, or "".
-func (t *Table) MissingFile(ctx context.Context, s *Snapshot) (string, error) {
-	faults, err := t.Faults(ctx, s)
-	if len(faults) > 0 {
-		return faults[0].Name, nil
-	}
-	return "", err
-}

@@ -115,13 +115,13 @@ func compare(t *testing.T, path string, want figures) *Snapshot {
 	}
 	equal(t, "figures", got, want)
 	equal(t, "Unsupported", s.Unsupported(), "")
-	missing, err := open(path).MissingFile(t.Context(), s)
+	faults, err := open(path).Faults(t.Context(), s)
 	if slices.ContainsFunc(s.BasePaths, filepath.IsLocal) {
 		equal(t, "a relative base is no answer", errors.Is(err, ErrBase), true)
 	} else {
 		must(t, err)
 	}
-	equal(t, "MissingFile", missing, "")
+	equal(t, "faults", len(faults), 0)
 	return s
 }
 

@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -159,25 +158,6 @@ func (s *Snapshot) Files() []string {
 		places = append(places, f.place)
 	}
 	return append(outsideOtherBuckets(places), s.path)
-}
-
-// Watched returns the directories whose ctime changes when a file of s is
-// removed: relative to the table, or absolute under another local base.
-func (t *Table) Watched(s *Snapshot) []string {
-	files, _ := t.locator().files(&s.Manifest)
-	dirs := map[place]bool{}
-	for _, dir := range s.payloadDirs {
-		dirs[dir] = true
-	}
-	for _, f := range files {
-		dirs[f.parent()] = true
-		if f.kind == wholeDir {
-			dirs[f.place] = true
-		}
-	}
-	names := outsideOtherBuckets(slices.Collect(maps.Keys(dirs)))
-	slices.Sort(names)
-	return names
 }
 
 func outsideOtherBuckets(places []place) []string {

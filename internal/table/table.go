@@ -49,6 +49,7 @@ type Table struct {
 	identity string
 	versions []Version
 	commits  map[string]*Commit
+	staged   string
 	// sidecars are those of the version that was read last.
 	sidecars map[place]sidecar
 	managed  managedBlobs
@@ -66,7 +67,7 @@ func (t *Table) Stamp(ctx context.Context) string {
 	if b, ok := t.store.(store.Bucket); ok {
 		return t.bucketStamp(ctx, b)
 	}
-	return t.store.Stamp(ctx, VersionsDir, indicesDir, tagsDir, branchesDir)
+	return t.store.Stamp(ctx, VersionsDir, indicesDir, tagsDir, branchesDir, HoldFile)
 }
 
 // Snapshot is a table at its latest version.
@@ -95,6 +96,7 @@ type Snapshot struct {
 	managedBytes      int64
 	payloadsElsewhere int64
 	flaw              string
+	baseInside        string
 }
 
 // Rows returns the live and the deleted rows.
@@ -166,6 +168,7 @@ func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
 	}
 	s.Indices = m.indices(s.Reuse)
 	s.flaw = s.findFlaw()
+	s.baseInside = t.findBaseInside(m)
 	err = t.size(ctx, s)
 	if err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ func TestEveryKindOfTableAgreesWithTrackedFiles(t *testing.T) {
 			}
 			latest := slices.DeleteFunc(tracked, func(f trackedFile) bool { return f.Version != s.Version })
 			compareSizes(t, s, latest)
-			compareSyncedAndWatched(t, s, latest)
+			compareSynced(t, s, latest)
 			compareFaults(t, s, latest)
 		})
 	}
@@ -132,10 +132,9 @@ func compareSizes(t *testing.T, s *Snapshot, latest []trackedFile) {
 	equal(t, "uncommitted bytes", use.Uncommitted, 0)
 }
 
-func compareSyncedAndWatched(t *testing.T, s *Snapshot, latest []trackedFile) {
+func compareSynced(t *testing.T, s *Snapshot, latest []trackedFile) {
 	t.Helper()
 	synced := s.Files()
-	watched := open(s.URI).Watched(s)
 	for _, f := range latest {
 		name := spelled(s.URI, f.Path)
 		if !f.readable() || f.Type == "external" {
@@ -143,9 +142,6 @@ func compareSyncedAndWatched(t *testing.T, s *Snapshot, latest []trackedFile) {
 		}
 		if !slices.Contains(synced, name) && !slices.Contains(synced, filepath.Dir(name)) {
 			t.Errorf("%s is not synced", name)
-		}
-		if !slices.Contains(watched, filepath.Dir(name)) {
-			t.Errorf("the directory of %s is not among %v", name, watched)
 		}
 	}
 }

@@ -11,22 +11,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"lancekeeper/internal/store"
 )
 
 // VersionsDir holds a table's manifests. It is what marks a directory as a table.
 const VersionsDir = "_versions"
 
+// HoldFile is where lancekeeper records a hold. Lance reads nothing there, and a look at a bucket lists it anyway.
+const HoldFile = "_refs/lancekeeper-hold.json"
+
 const v2Digits = 20
 
 // Version is one manifest file.
 type Version struct {
 	Number uint64
-	// Time is when the file was written.
+	// Time is when the file was written, and never before the Time of the version before.
 	Time time.Time
 	Size int64
 
 	path, tag string
+	// modified is the time of a local file itself.
+	modified time.Time
 }
 
 // ManifestVersion returns the version that a file in _versions commits. It
@@ -47,6 +54,15 @@ func isDetached(name string) bool {
 	return strings.HasPrefix(name, "d") && strings.HasSuffix(name, ".manifest")
 }
 
+// isStaged recognises the name under which a manifest waits for an external store to commit it.
+func isStaged(name string) bool {
+	_, suffix, found := strings.Cut(name, ".manifest-")
+	return found && uuid.Validate(suffix) == nil
+}
+
+// Staged returns a staged manifest that this reader has come across in a bucket, or "".
+func (t *Table) Staged() string { return t.staged }
+
 // listVersions returns the manifests in dir, oldest first, and the paths of
 // the detached ones.
 func (t *Table) listVersions(ctx context.Context, dir string) (versions []Version, detached []string, err error) {
@@ -55,6 +71,8 @@ func (t *Table) listVersions(ctx context.Context, dir string) (versions []Versio
 			versions = append(versions, Version{Number: n, Time: e.ModTime, Size: e.Size, path: dir + "/" + e.Name, tag: e.Tag})
 		} else if isDetached(e.Name) {
 			detached = append(detached, dir+"/"+e.Name)
+		} else if e.Tag != "" && isStaged(e.Name) {
+			t.staged = dir + "/" + e.Name
 		}
 	})
 	slices.SortFunc(versions, func(a, b Version) int { return cmp.Compare(a.Number, b.Number) })
@@ -72,7 +90,7 @@ func (t *Table) dateVersions(ctx context.Context, versions []Version) ([]Version
 	dated := versions[:0]
 	for _, v := range versions {
 		if i, known := FindVersion(t.versions, v.Number); known && v.Time.IsZero() {
-			v.Time, v.Size = t.versions[i].Time, t.versions[i].Size
+			v = t.versions[i]
 		}
 		if v.Time.IsZero() {
 			entry, err := t.store.Stat(ctx, v.path)
@@ -82,10 +100,28 @@ func (t *Table) dateVersions(ctx context.Context, versions []Version) ([]Version
 			if err != nil {
 				return nil, err
 			}
-			v.Time, v.Size = entry.ModTime, entry.Size
+			v.Time = entry.ModTime
+			v.Size = entry.Size
+			v.modified = entry.ModTime
+		}
+		if len(dated) > 0 && v.Time.Before(dated[len(dated)-1].Time) { // a clock was set back
+			v.Time = dated[len(dated)-1].Time
 		}
 		dated = append(dated, v)
 	}
 	t.versions = dated
 	return dated, nil
+}
+
+// Numbers lists the versions of the main branch, oldest first, without reading any.
+func (t *Table) Numbers(ctx context.Context) ([]uint64, error) {
+	versions, _, err := t.listVersions(ctx, VersionsDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	numbers := make([]uint64, len(versions))
+	for i, v := range versions {
+		numbers[i] = v.Number
+	}
+	return numbers, err
 }

@@ -14,7 +14,7 @@ from typing import Any
 
 import lance
 
-from . import cluster, compact, create, optimize, progress, prune, remap, verify
+from . import cluster, compact, create, guard, optimize, progress, prune, remap, verify
 from .table import Result, Table
 
 JOBS: dict[str, Callable[..., Any]] = {
@@ -25,7 +25,9 @@ JOBS: dict[str, Callable[..., Any]] = {
     "optimize_indices": optimize.optimize_indices,
     "rebuild_segments": remap.rebuild_segments,
     "drop_reuse": remap.drop_reuse,
+    "explain_prune": prune.explain_prune,
     "prune": prune.prune,
+    "seal": prune.seal,
     "verify": verify.verify,
 }
 
@@ -39,44 +41,51 @@ def exit_with_parent() -> None:
 
 
 def receive(channel: socket.socket) -> tuple[Any, list[int]]:
-    """Returns the next request, or None at the end, and the locks sent with it."""
-    chunk, locks, _, _ = socket.recv_fds(channel, 1 << 16, 1)
+    """Returns the next request, or None at the end, and the descriptors sent with it."""
+    chunk, descriptors, _, _ = socket.recv_fds(channel, 1 << 16, 2)
     line = bytearray(chunk)
     while chunk and not chunk.endswith(b"\n"):
         chunk = channel.recv(1 << 16)
         line += chunk
-    return json.loads(line) if chunk else None, locks
+    return json.loads(line) if chunk else None, descriptors
 
 
-def answer(request: Any) -> Result:
+def answer(request: Any, descriptors: list[int]) -> Result:
+    table = Table(**request["table"])
+    if request["pinned"]:
+        table.pin = f"/proc/self/fd/{descriptors[-1]}"
     try:
-        return {"result": JOBS[request["op"]](Table(**request["table"]), **request["args"])}
+        return {"result": JOBS[request["op"]](table, **request["args"])}
     except BaseException as error:  # a Rust panic is not an Exception
         traceback.print_exc()
-        return {"error": RUST_LOCATION.sub("", f"{type(error).__name__}: {error}")[:2000]}
+        text = RUST_LOCATION.sub("", f"{type(error).__name__}: {error}")
+        return {"error": table.unpinned(text)[:2000]}
 
 
 def serve() -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
     channel = socket.socket(fileno=3)
+    sending = threading.Lock()
 
     def send(message: Result) -> None:
-        channel.sendall(json.dumps(message).encode() + b"\n")
+        with sending:
+            channel.sendall(json.dumps(message).encode() + b"\n")
 
     progress.send = send
+    guard.channel = channel
     response: Result = {"result": {"lance": lance.__version__}}
     while True:
         send(response)
-        request, locks = receive(channel)
+        request, descriptors = receive(channel)
         if request is None:
             return
         if deadline := request.get("deadline"):
             # SIGALRM's default action ends us, even on waking from a suspension.
             signal.setitimer(signal.ITIMER_REAL, max(deadline - time.time(), 1e-6))
-        response = answer(request)
+        response = answer(request, descriptors)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        for lock in locks:
-            os.close(lock)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 serve()

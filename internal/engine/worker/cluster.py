@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -85,6 +86,7 @@ def on_node(release: str, payload: bytes) -> tuple[str, Any]:
 
 def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> list[Any]:
     ray = connect()
+    table = replace(table, pin=None)
     remote = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(on_node)
     pending = {
         remote.remote(lance.__version__, ray.cloudpickle.dumps((table, task))): number

@@ -1,6 +1,7 @@
 """Builds an index in parts, and commits them together."""
 
 import os
+import uuid
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import lance
 from lance.indices import IndexConfig, IndicesBuilder
 
-from . import cluster
+from . import cluster, guard
 from .progress import Meter
 from .table import Result, Table
 from .tasks import CORES, execute
@@ -33,6 +34,7 @@ def create_index(
     index_type, options = spell(kind, params)
     if not parts:
         create = dataset.create_index if kind.startswith("ivf_") else dataset.create_scalar_index
+        guard.confirm()
         create(column, index_type, name=name, replace=True, train=False, **options)
         return describe(dataset, name, kind)
 
@@ -46,8 +48,11 @@ def create_index(
     if kind == "fts":
         options |= share_machine(at_once)
     rows = {f.fragment_id: f.physical_rows for f in dataset.get_fragments()}
-    build = partial(build_part, column, index_type, options | {"name": name})
-    tasks = [partial(build, part, sum(rows[f] for f in part)) for part in parts]
+    options |= {"name": name}
+    tasks = []
+    for part in parts:
+        size = sum(rows[f] for f in part)
+        tasks.append(partial(build_part, column, index_type, options | place(kind), part, size))
     segments = execute(table, f"building {name}", tasks, at_once)
 
     if (count := len(segments)) > keep:
@@ -56,6 +61,17 @@ def create_index(
     # The parts cover every fragment, so this one commit also removes each old segment.
     dataset.commit_existing_index_segments(name, column, segments)
     return describe(dataset, name, kind)
+
+
+def place(kind: str) -> dict[str, str]:
+    """Chooses a part's directory, so that the daemon knows it even if the build is cut short."""
+    # On Ray, Lance chooses anew for each try, so a retry never writes over a lost task's files.
+    # For the other types it always chooses.
+    if cluster.ADDRESS or not kind.startswith(("fts", "ivf_")):
+        return {}
+    segment = str(uuid.uuid4())
+    guard.report_segment(segment)
+    return {"index_uuid": segment}
 
 
 def spell(kind: str, params: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -126,7 +142,6 @@ def build_part(
     # Listening costs a quick build more than it tells.
     if isinstance(index_type, str) and index_type.startswith(("INVERTED", "NGRAM", "IVF_")):
         options = options | {"progress_callback": report}
-    # Lance gives each call a new UUID, so a retry never writes over a lost task's files.
     return dataset.create_index_uncommitted(
         column, index_type, replace=True, fragment_ids=fragments, **options
     )

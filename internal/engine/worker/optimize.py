@@ -1,8 +1,12 @@
 """Adds unindexed rows to indices."""
 
-import lance
+from typing import Any
 
-from .table import Result, Table
+import lance
+import lance.optimize
+
+from . import guard
+from .table import LANCE_MAJOR, Result, Table
 
 
 def optimize_indices(
@@ -12,10 +16,21 @@ def optimize_indices(
     if stop_words:
         names = [name for name in names if not store_stop_words(dataset, name, stop_words)]
     if names:
-        dataset.optimize.optimize_indices(
-            index_names=names, num_indices_to_merge=merge, retrain=retrain
-        )
+        update(dataset, {"index_names": names, "num_indices_to_merge": merge, "retrain": retrain})
     return {"version": dataset.version}
+
+
+def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:
+    """Takes the stages of optimize_indices() one by one, to ask before the last."""
+    if LANCE_MAJOR < 15:  # it has no stages
+        guard.confirm()
+        dataset.optimize.optimize_indices(**options)
+        return
+    plan = lance.optimize.OptimizeIndices.plan(dataset, options)
+    built = [guard.report(task.execute(dataset)) for task in plan.tasks]
+    merged = [guard.report(merge.execute(dataset, built)) for merge in plan.merges]
+    guard.confirm()
+    lance.optimize.OptimizeIndices.commit(dataset, merged, options)
 
 
 def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -> bool:
@@ -30,12 +45,17 @@ def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -
         return False
     index = next(index for index in dataset.describe_indices() if index.name == name)
     params = {key: value for key, value in params.items() if key != "lance_tokenizer"}
-    dataset.create_scalar_index(
-        index.field_names[0],
+    column = index.field_names[0]
+    segment = dataset.create_index_uncommitted(
+        column,
         "INVERTED",
         name=name,
         replace=True,
+        fragment_ids=[fragment.fragment_id for fragment in dataset.get_fragments()],
         format_version=max(1, index.segments[0].index_version),
         **(params | {"custom_stop_words": words}),
     )
+    guard.report(segment)
+    guard.confirm()
+    dataset.commit_existing_index_segments(name, column, [segment])
     return True

@@ -15,6 +15,7 @@ from typing import Any
 import lance
 import lance.optimize
 
+from . import guard
 from .table import Result, Table, TableChanged
 from .tasks import execute
 
@@ -50,12 +51,12 @@ def check_rebuild_support() -> None:
 
 def rebuild(
     header: Result, like: str, segment: dict[str, Any], dataset: lance.LanceDataset, _: Any
-) -> str:
-    """Returns the manifest entry of a segment's replacement."""
+) -> Any:
+    """Builds a segment's replacement."""
     built = build_task(header, like, segment["rebuild"]).execute(dataset)
     if built is None:
         raise RuntimeError(f"Lance built nothing in place of segment {segment['uuid']}")
-    return json.loads(built.json())["segment"]
+    return built
 
 
 def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
@@ -68,8 +69,8 @@ def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
     entries = [base64.b64decode(segment["metadata"]).hex() for segment in segments]
     stale = [i for i, segment in enumerate(segments) if segment["rebuild"]]
     tasks = [partial(rebuild, headers[i], entries[i], segments[i]) for i in stale]
-    for i, entry in zip(stale, execute(table, "remapping", tasks), strict=True):
-        entries[i] = entry
+    for i, built in zip(stale, execute(table, "remapping", tasks), strict=True):
+        entries[i] = json.loads(built.json())["segment"]
     results: list[Any] = []
     for header, entry, segment in zip(headers, entries, segments, strict=True):
         # A kept segment replaces itself, which holds its place in the order.
@@ -90,5 +91,6 @@ def drop_reuse(table: Table, proven: list[str]) -> Result:
     present = {s.uuid for index in dataset.describe_indices() for s in index.segments}
     if not present <= set(proven):
         raise TableChanged("the indices changed before the reuse index could be dropped")
+    guard.confirm()
     dataset.drop_index(REUSE_INDEX)
     return {"version": dataset.version, "checked": checked}

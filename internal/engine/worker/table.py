@@ -22,6 +22,8 @@ class Table:
     uri: str
     version: int
     storage_options: dict[str, str] | None = field(default=None, repr=False)
+    # A path to the directory itself, which a table made at the same place does not share.
+    pin: str | None = None
 
     def open(self, *, latest: bool = False) -> lance.LanceDataset:
         """Opens a handle with caches of its own, so nothing outlives the job."""
@@ -34,9 +36,13 @@ class Table:
                 raise TableChanged("the version that the job was planned on is gone") from error
             raise
 
+    def unpinned(self, message: str) -> str:
+        """Names the table's files in a message as its user knows them."""
+        return message.replace(self.pin[1:], self.uri[1:]) if self.pin else message
+
     def _open(self, version: int | None) -> lance.LanceDataset:
         return lance.dataset(
-            self.uri,
+            self.pin or self.uri,
             version=version,
             storage_options=self.storage_options,
             index_cache_size_bytes=CACHE_BYTES,

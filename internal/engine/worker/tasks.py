@@ -11,7 +11,7 @@ from typing import Any
 
 import lance
 
-from . import cluster
+from . import cluster, guard
 from .progress import Meter
 from .table import Table
 
@@ -22,11 +22,22 @@ CORES = int(os.environ.get("LANCEKEEPER_CORES", "1"))
 
 
 def execute(table: Table, stage: str, tasks: Sequence[Task], at_once: int = 1) -> list[Any]:
-    """Returns the results in order. at_once limits this machine, not a cluster."""
-    meter = Meter(stage, len(tasks))
-    if cluster.ADDRESS:
-        return cluster.execute(table, tasks, meter)
+    """Returns the results in order, once the daemon has agreed to their commit.
 
+    at_once limits this machine, not a cluster.
+    """
+    if cluster.ADDRESS:
+        results = cluster.execute(table, tasks, Meter(stage, len(tasks)))
+        for result in results:
+            guard.report(result)
+    else:
+        results = execute_here(table, stage, tasks, at_once)
+    guard.confirm()
+    return results
+
+
+def execute_here(table: Table, stage: str, tasks: Sequence[Task], at_once: int) -> list[Any]:
+    meter = Meter(stage, len(tasks))
     # Tasks that share a handle get in each other's way. Taking turns, they spare
     # themselves reading the manifest again.
     shared = table.open() if at_once == 1 else None
@@ -34,6 +45,7 @@ def execute(table: Table, stage: str, tasks: Sequence[Task], at_once: int = 1) -
     def run(number: int) -> Any:
         dataset = table.open() if shared is None else shared
         result = tasks[number](dataset, lambda done: meter.advance(number, done))
+        guard.report(result)
         meter.advance(number, 1)
         return result
 

@@ -27,7 +27,6 @@ def verify(
     table: Table,
     compactions: list[int] | None,
     rows: str,
-    fragments: list[int] | None,
     lookups: list[dict[str, Any]] | None,
 ) -> Result:
     dataset = table.open()
@@ -36,7 +35,7 @@ def verify(
         with findings.checking(f"version {version}"):
             compare_compaction(table, dataset, version)
     if rows:
-        check_fragments(findings, dataset, fragments, rows == "all")
+        check_fragments(findings, dataset, rows == "all")
     if lookups:
         check_indices(findings, dataset, lookups)
     if findings.problems:
@@ -45,17 +44,9 @@ def verify(
     return findings.result()
 
 
-def check_fragments(
-    findings: Findings, dataset: lance.LanceDataset, numbers: list[int] | None, whole: bool
-) -> None:
-    fragments = dataset.get_fragments()
-    if numbers:
-        wanted = set(numbers)
-        fragments = [fragment for fragment in fragments if fragment.fragment_id in wanted]
-        for number in sorted(wanted - {fragment.fragment_id for fragment in fragments}):
-            findings.unchecked.append(f"fragment {number}: version {dataset.version} has none")
+def check_fragments(findings: Findings, dataset: lance.LanceDataset, whole: bool) -> None:
     blobs = blob_columns(dataset)
-    for fragment in fragments:
+    for fragment in dataset.get_fragments():
         with findings.checking(f"fragment {fragment.fragment_id}"):
             read_fragment(fragment, whole)
             for column in blobs:

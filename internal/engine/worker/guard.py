@@ -1,0 +1,38 @@
+"""Keeps a job to the table that it was planned on."""
+
+import json
+import socket
+import uuid
+from typing import Any
+
+from . import progress
+
+# The daemon's socket, set at the start.
+channel: socket.socket | None = None
+
+# A segment's manifest entry starts with its UUID, behind two tags and two lengths.
+UUID_DIGITS = slice(8, 40)
+
+
+def confirm() -> None:
+    """Has the table's identity checked. Where it has changed, we are killed while we wait."""
+    progress.send({"confirm": True})
+    if channel is None or channel.recv(1) != b"\n":
+        raise ConnectionError("the daemon is gone")
+
+
+def report(result: Any) -> Any:
+    """Names the files behind a task's result, for the daemon to remove if the table is lost."""
+    if hasattr(result, "new_fragments"):
+        files = [file.path for fragment in result.new_fragments for file in fragment.files]
+        progress.send({"wrote": [f"data/{file}" for file in files]})
+    elif hasattr(result, "uuid"):
+        report_segment(result.uuid)
+    elif result is not None:
+        entry = json.loads(result.json())["segment"]
+        report_segment(str(uuid.UUID(entry[UUID_DIGITS])))
+    return result
+
+
+def report_segment(segment: str) -> None:
+    progress.send({"wrote": [f"_indices/{segment}"]})

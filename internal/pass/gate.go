@@ -1,0 +1,146 @@
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"lancekeeper/internal/engine"
+	"lancekeeper/internal/table"
+	"lancekeeper/policy"
+)
+
+// All deletion passes this gate, as does a commit that could set off Lance's
+// own cleanup. It has two halves: gate needs no engine, so a plan shows its
+// answer, and prove comes just before the files go. Any error is a no.
+
+// errWithheld is the class of errors with which prove says no.
+var errWithheld = errors.New("withheld")
+
+// gate says why nothing may be deleted from the table. When something is amiss,
+// the old versions may be the only way back. It also gathers what the planner
+// needs to know before it lets anything go.
+func (p *pass) gate(ctx context.Context, awaitCopies bool) error {
+	if len(p.snap.BadRefs) > 0 {
+		return errors.New(p.snap.BadRefs[0])
+	}
+	p.reader.ForgetChanged(ctx)
+	_, err := p.reader.NamedSegments(ctx)
+	if err != nil {
+		return err
+	}
+	err = p.gateFiles(ctx)
+	if err != nil {
+		return err
+	}
+	clone, err := p.clones.of(ctx, p.reader, p.Config)
+	if err != nil {
+		// Not wrapped: another table's damage must not hold this one.
+		return fmt.Errorf("it cannot be told whether a shallow clone uses this table's files: %v", err) //nolint:errorlint
+	}
+	if clone != "" {
+		return fmt.Errorf("%s is a shallow clone that uses this table's files; make it a full copy or drop it", clone)
+	}
+	if awaitCopies {
+		arrival, err := p.reader.Arrival(ctx, p.snap, p.history.ArrivalWindow())
+		if err != nil {
+			return fmt.Errorf("looking for files that were just copied in: %w", err)
+		}
+		p.history.NoteArrival(arrival.Last)
+	}
+	return p.recallCommits(ctx)
+}
+
+func (p *pass) gateFiles(ctx context.Context) error {
+	faults, err := p.faults(ctx)
+	if err != nil {
+		return err
+	}
+	if len(faults) > 0 {
+		return errors.New(p.describeFault(faults[0]))
+	}
+	return nil
+}
+
+func (p *pass) recallCommits(ctx context.Context) error {
+	commits, err := p.reader.Commits(ctx, p.snap)
+	if err != nil {
+		return err
+	}
+	p.history.Commits = commits
+	for i, commit := range commits {
+		p.history.NoteInherited(p.snap.Versions[i].Number, commit.Time)
+	}
+	return nil
+}
+
+// prove checks the table with the engine, since what a step removes may be the only way back.
+func (p *pass) prove(ctx context.Context, step policy.Step) error {
+	// Without an engine nothing has been rewritten from here, and a sweep installs none.
+	if step.Action == policy.Sweep {
+		info, _ := p.Engine.Info(ctx)
+		if !info.Installed || step.Bytes == 0 {
+			return nil
+		}
+	}
+	err := p.proveSound(ctx)
+	if err == nil && step.Action == policy.Prune {
+		err = p.provePrune(ctx, step.Versions)
+	}
+	if err == nil || errors.Is(err, errHeld) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errWithheld, err)
+}
+
+func (p *pass) proveSound(ctx context.Context) error {
+	err := p.checkRewrite(ctx)
+	if err != nil {
+		return err
+	}
+	if p.snap.Disturbed() {
+		return errors.New(`indexed queries may miss rows, so nothing is deleted until "remap" has run`)
+	}
+	if policy.MixedTypes(p.snap) {
+		return errors.New(`no index can be checked, so nothing is deleted until "optimize-indices" has run`)
+	}
+	// Only rows name blob payloads, so the gate cannot have missed one.
+	if p.history.Verified && !p.snap.HasPayloads() {
+		return nil
+	}
+	_, err = p.verify(ctx, engine.LastRows)
+	return err
+}
+
+// provePrune compares Lance's own dry run with what the versions that stay name.
+func (p *pass) provePrune(ctx context.Context, versions []uint64) error {
+	doomed, err := p.Engine.ExplainPrune(ctx, p.at(p.snap), versions)
+	if err != nil {
+		return fmt.Errorf("asking Lance what it would remove: %w", err)
+	}
+	staying := slices.DeleteFunc(slices.Clone(p.snap.Versions), func(v table.Version) bool {
+		_, goes := slices.BinarySearch(versions, v.Number)
+		return goes
+	})
+	needed, err := p.reader.Needed(ctx, staying)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: another program is pruning the table", engine.ErrConflict)
+	}
+	if err != nil {
+		return err
+	}
+	copyEnds := policy.CopyEnds(p.history, p.rules, policy.Prune, p.now())
+	for _, file := range doomed {
+		if needed.Has(file.Name) && !needed.OnlyRowsTell(file.Name) {
+			return fmt.Errorf("the cleanup would remove %s, which a retained version names; switch prune off for this table", file.Name)
+		}
+		if file.Uncommitted && !copyEnds.IsZero() {
+			return fmt.Errorf(`the cleanup would remove %s, whose version may yet be copied in; wait until %s, or run "lancekeeper prune"`,
+				file.Name, copyEnds.Format(time.DateTime))
+		}
+	}
+	return nil
+}
