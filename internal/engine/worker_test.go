@@ -125,15 +125,17 @@ for mode in ["overwrite", "append"]:
 func TestWorkerHoldsTheLockUntilCancelled(t *testing.T) {
 	s, w := create(t), watch(t, patient)
 	locked := func() bool {
-		lock, err := store.Open(s.Path).Lock(table.VersionsDir)
-		lock.Close()
+		lease, err := store.Open(s.Path).Lease(t.Context(), table.VersionsDir)
+		if err == nil {
+			lease.Release()
+		}
 		return errors.Is(err, store.ErrLocked)
 	}
 	lockedTable := func() engine.Table {
 		at := s.latest()
-		var err error
-		at.Lock, err = store.Open(s.Path).Lock(table.VersionsDir)
+		lease, err := store.Open(s.Path).Lease(t.Context(), table.VersionsDir)
 		must(t, err)
+		at.Lock = lease.File()
 		return at
 	}
 	at := lockedTable()

@@ -77,7 +77,7 @@ func (p *pass) do(ctx context.Context, step policy.Step) (actions.Result, error)
 }
 
 func (p *pass) doWatched(ctx context.Context, step policy.Step, w *watch) (actions.Result, error) {
-	target := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, Lock: p.lock, Guard: w}
+	target := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, Lock: p.lease.File(), Guard: w}
 	if p.snap.Pinnable() { // the check before each job shows that this is our table
 		target.Dir = store.Pin(p.reader.Store())
 		defer target.Dir.Close()
@@ -96,7 +96,7 @@ func (p *pass) doWatched(ctx context.Context, step policy.Step, w *watch) (actio
 	go w.follow(ctx)
 	// With no lock, another maintainer may prune the commits that ours would have
 	// conflicted with, and Lance would then accept an index over the same rows.
-	if p.lock == nil && !step.Action.Deletes() {
+	if !p.lease.Exclusive() && !step.Action.Deletes() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, p.readAt.Add(max(p.rules.Keep(), leastStepTime)),
 			fmt.Errorf("%w, or may have: the job outlasted prune.keep; if it needs longer, raise that", engine.ErrConflict))

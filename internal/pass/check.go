@@ -97,7 +97,11 @@ func (p *pass) mend(problems []engine.Problem) string {
 }
 
 func (p *pass) at(s *table.Snapshot) engine.Table {
-	return engine.Table{URI: s.URI, Version: s.Version, StorageOptions: p.reader.Store().Options(), Lock: p.lock}
+	at := engine.Table{URI: s.URI, Version: s.Version, StorageOptions: p.reader.Store().Options()}
+	if p.lease != nil {
+		at.Lock = p.lease.File()
+	}
+	return at
 }
 
 // persistently checks the latest version, and again if something could not be

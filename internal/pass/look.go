@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -26,8 +25,8 @@ type pass struct {
 	*Runner
 	rules  *policy.Rules
 	reader *table.Table
-	// lock is nil in a dry run, and where the store has no locks.
-	lock   *os.File
+	// lease is nil in a dry run.
+	lease  store.Lease
 	dryRun bool
 	warmed bool
 
@@ -97,7 +96,7 @@ func (p *pass) read(ctx context.Context) error {
 // recall loads the history of the table that p.snap shows.
 func (p *pass) recall(ctx context.Context) (err error) {
 	snap := p.snap
-	if p.history, err = p.State.History(ctx, snap.URI, snap.Identity); err != nil {
+	if p.history, _, err = p.State.History(ctx, snap.URI, snap.Identity); err != nil {
 		return fmt.Errorf("reading the state store: %w", err)
 	}
 	p.saved, _ = json.Marshal(p.history)

@@ -190,8 +190,9 @@ func (m *memo) filesUnchanged(ctx context.Context, s store.Store) bool {
 	return len(m.files) == 0 || m.filesStamp != "" && s.Stamp(ctx, m.files...) == m.filesStamp
 }
 
-func (p *pass) takeLock() (err error) {
-	if p.lock, err = p.reader.Store().Lock(table.VersionsDir); errors.Is(err, fs.ErrNotExist) {
+func (p *pass) takeLease(ctx context.Context) (err error) {
+	p.lease, err = p.reader.Store().Lease(ctx, table.VersionsDir)
+	if errors.Is(err, fs.ErrNotExist) {
 		return table.ErrNoTable
 	}
 	return err
@@ -207,10 +208,10 @@ func (p *pass) unreadable(ctx context.Context, err error) (Report, error) {
 }
 
 func (r *Runner) run(ctx context.Context, p *pass) (Report, error) {
-	if err := p.takeLock(); err != nil {
+	if err := p.takeLease(ctx); err != nil {
 		return Report{}, err
 	}
-	defer p.lock.Close()
+	defer p.lease.Release()
 	err := p.look(ctx)
 	if err != nil {
 		return p.unreadable(ctx, err)

@@ -171,7 +171,7 @@ func TestObserveOnlyAndPlanChangeNothing(t *testing.T) {
 	if _, due := planned.Due(); err != nil || !due {
 		t.Fatalf("plan: %+v, %v", planned, err)
 	}
-	if history, _ := r.runner.State.History(t.Context(), r.Path, r.snapshot().Identity); !history.FirstSeen.IsZero() {
+	if history, _, _ := r.runner.State.History(t.Context(), r.Path, r.snapshot().Identity); !history.FirstSeen.IsZero() {
 		t.Error("a plan wrote to the state store")
 	}
 	r.setPolicy(eagerly + ", prune: {keep: 1h}, observe_only: true")
@@ -183,12 +183,12 @@ func TestObserveOnlyAndPlanChangeNothing(t *testing.T) {
 
 func TestALockedTableIsLeftAlone(t *testing.T) {
 	r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 100}, "")
-	lock, err := store.Open(r.Path).Lock(table.VersionsDir)
+	lease, err := store.Open(r.Path).Lease(t.Context(), table.VersionsDir)
 	must(t, err)
 	if _, err := r.runner.Run(t.Context(), r.Path, r.rules()); !errors.Is(err, store.ErrLocked) {
 		t.Fatalf("got %v", err)
 	}
-	lock.Close()
+	lease.Release()
 	r.expectRuns(r.pass(), policy.Compact)
 }
 

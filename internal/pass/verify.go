@@ -31,10 +31,10 @@ type Verdict struct {
 func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, error) {
 	verdict := Verdict{URI: uri, Problems: []string{}}
 	p := &pass{Runner: r, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
-	if err := p.takeLock(); err != nil {
+	if err := p.takeLease(ctx); err != nil {
 		return verdict, err
 	}
-	defer p.lock.Close()
+	defer p.lease.Release()
 	if err := p.read(ctx); err != nil {
 		if hold := p.damage(ctx, err); hold != nil {
 			verdict.Problems, verdict.Held, err = []string{hold.Problem}, hold.String(), nil

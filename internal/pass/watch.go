@@ -29,6 +29,7 @@ const reportGrace = 30 * time.Second
 type watch struct {
 	anchor *table.Anchor
 	store  store.Store
+	lease  store.Lease
 	// deletes is set for a step that a hold must stop.
 	deletes bool
 	// pinned is set if the step cannot write to another table's directory.
@@ -45,7 +46,7 @@ type watch struct {
 }
 
 func (p *pass) newWatch(step policy.Step) *watch {
-	return &watch{anchor: p.reader.Anchor(p.snap), store: p.reader.Store(), deletes: step.Action.Deletes()}
+	return &watch{anchor: p.reader.Anchor(p.snap), store: p.reader.Store(), lease: p.lease, deletes: step.Action.Deletes()}
 }
 
 func (w *watch) Begin(ctx context.Context) error {
@@ -76,6 +77,9 @@ func (w *watch) Confirm(ctx context.Context) error {
 	w.building = false
 	w.mu.Unlock()
 	err := w.check(ctx)
+	if err == nil {
+		err = w.lease.Check(ctx)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.confirmed = w.confirmed || err == nil

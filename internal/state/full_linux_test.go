@@ -38,7 +38,7 @@ func leaveKilled(t *testing.T, dir string) {
 
 func expectRemembered(t *testing.T, s *Store, want bool) {
 	t.Helper()
-	history, err := s.History(t.Context(), "/t", "")
+	history, _, err := s.History(t.Context(), "/t", "")
 	if err != nil {
 		t.Error(err)
 		return
@@ -125,7 +125,7 @@ func useWhileFull(t *testing.T, volume *lancetest.Volume, dir string, remembered
 	volume.Free()
 	failOn(t, errors.Join(writeEachKind(t, stores[0])...))
 	expectRemembered(t, stores[1], remembered)
-	history, err := stores[1].History(t.Context(), "/new", "")
+	history, _, err := stores[1].History(t.Context(), "/new", "")
 	if err != nil || history.FirstVersion != 9 {
 		t.Errorf("once there was room, the other store read %+v: %v", history, err)
 	}

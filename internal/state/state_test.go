@@ -37,7 +37,7 @@ func TestStateBelongsToOneIncarnationOfATable(t *testing.T) {
 	s := mustOpen(t, dir)
 	expect := func(identity string, version uint64, committed bool) {
 		t.Helper()
-		history, err := s.History(t.Context(), "/t", identity)
+		history, _, err := s.History(t.Context(), "/t", identity)
 		ids, idsErr := s.Committed(t.Context(), "/t", identity)
 		if err != nil || idsErr != nil || history.FirstVersion != version || ids[id] != committed {
 			t.Fatalf("%s: %+v, %v, %v, %v", identity, history, ids, err, idsErr)
@@ -83,7 +83,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		history, err := s.History(t.Context(), "/t", "")
+		history, _, err := s.History(t.Context(), "/t", "")
 		s.Close()
 		if err != nil || history.FirstVersion != want || !maps.Equal(before, lancetest.Files(t, dir)) {
 			t.Fatalf("%+v, %v, or files changed", history, err)

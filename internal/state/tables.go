@@ -11,19 +11,41 @@ import (
 	"lancekeeper/policy"
 )
 
-// History returns what is remembered about a table. One that was recreated
-// under the same URI has another identity, and so starts afresh.
-func (s *Store) History(ctx context.Context, uri, identity string) (*policy.History, error) {
-	var stored []byte
-	history := &policy.History{}
-	err := s.db.QueryRowContext(ctx, "SELECT history FROM tables WHERE uri = ? AND identity = ?", uri, identity).Scan(&stored)
+// ErrChanged means that another process saved a table's record after we read it.
+var ErrChanged = errors.New("another lancekeeper has changed this table's record since it was read")
+
+// Revision is a table's record as it stood at one moment. The zero value stands for no record.
+type Revision struct {
+	identity string
+	history  string
+}
+
+// rowReader is a database or a transaction.
+type rowReader interface {
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func readRevision(ctx context.Context, db rowReader, uri string) (Revision, error) {
+	var r Revision
+	err := db.QueryRowContext(ctx, "SELECT identity, history FROM tables WHERE uri = ?", uri).Scan(&r.identity, &r.history)
 	if errors.Is(err, sql.ErrNoRows) {
-		return history, nil
+		return Revision{}, nil
 	}
+	return r, err
+}
+
+// History returns what is remembered about a table, and the revision to give to Save.
+// A table that was recreated under the same URI has another identity, and so starts afresh.
+func (s *Store) History(ctx context.Context, uri, identity string) (*policy.History, *Revision, error) {
+	read, err := readRevision(ctx, s.db, uri)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return history, json.Unmarshal(stored, history)
+	history := &policy.History{}
+	if read.history != "" && read.identity == identity {
+		err = json.Unmarshal([]byte(read.history), history)
+	}
+	return history, &read, err
 }
 
 // Update is what a pass has learnt about a table. It is saved as a whole.
@@ -33,20 +55,20 @@ type Update struct {
 	// Committed are index directories that a manifest was seen to name.
 	Committed map[uuid.UUID]bool
 	Run       *Run
+	// Read is the revision that the update builds on. A Save that succeeds moves it
+	// on, so it serves for the next one too. With nil, the record is overwritten.
+	Read *Revision
 }
 
-// Save writes an update. The caller holds the table's lock.
+// Save writes an update. If the record is no longer u.Read, it writes nothing and returns ErrChanged.
 func (s *Store) Save(ctx context.Context, u Update) error {
 	history, err := json.Marshal(u.History)
 	if err != nil {
 		return err
 	}
-	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, "DELETE FROM segments WHERE uri = (SELECT uri FROM tables WHERE uri = ? AND identity != ?)", u.URI, u.Identity); err != nil {
-			return err
-		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO tables (uri, identity, history) VALUES (?, ?, ?)
-			ON CONFLICT (uri) DO UPDATE SET identity = excluded.identity, history = excluded.history`, u.URI, u.Identity, string(history)); err != nil {
+	next := Revision{identity: u.Identity, history: string(history)}
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		if err := replaceRecord(ctx, tx, u, next); err != nil {
 			return err
 		}
 		for id := range u.Committed {
@@ -62,6 +84,29 @@ func (s *Store) Save(ctx context.Context, u Update) error {
 		}
 		return addRun(ctx, tx, u.Run)
 	})
+	if err == nil && u.Read != nil {
+		*u.Read = next
+	}
+	return err
+}
+
+// replaceRecord needs no lock of its own: a transaction takes the write lock as it begins.
+func replaceRecord(ctx context.Context, tx *sql.Tx, u Update, next Revision) error {
+	stored, err := readRevision(ctx, tx, u.URI)
+	if err != nil {
+		return err
+	}
+	if u.Read != nil && *u.Read != stored {
+		return ErrChanged
+	}
+	if stored.history != "" && stored.identity != next.identity {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM segments WHERE uri = ?", u.URI); err != nil {
+			return err
+		}
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO tables (uri, identity, history) VALUES (?, ?, ?)
+		ON CONFLICT (uri) DO UPDATE SET identity = excluded.identity, history = excluded.history`, u.URI, next.identity, next.history)
+	return err
 }
 
 // Committed returns the index directories that a manifest was ever seen to name.

@@ -35,7 +35,7 @@ func TestATableThatStaysGoneIsForgotten(t *testing.T) {
 		check(t, s.Tidy(ctx, start.AddDate(0, 0, day), func(uri string) bool { return missing[uri] }))
 		for _, uri := range uris {
 			for i, kept := range []bool{
-				must(s.History(ctx, uri, "")).FirstVersion == 5, len(must(s.Runs(ctx, uri, 9))) == 1, len(must(s.Samples(ctx, uri, 9))) == 1,
+				firstVersion(t, s, uri) == 5, len(must(s.Runs(ctx, uri, 9))) == 1, len(must(s.Samples(ctx, uri, 9))) == 1,
 				len(must(s.Failures(ctx, uri))) == 1, must(s.Pauses(ctx)).Covers(uri),
 			} {
 				if kept == (uri == forgotten) {
@@ -92,4 +92,13 @@ func TestAFailureDatesFromTheFirstInARow(t *testing.T) {
 			t.Errorf("after run %d: failing since %d, want %d", i, since, step.since)
 		}
 	}
+}
+
+func firstVersion(t *testing.T, s *Store, uri string) uint64 {
+	t.Helper()
+	history, _, err := s.History(t.Context(), uri, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return history.FirstVersion
 }

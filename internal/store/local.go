@@ -177,22 +177,3 @@ func (l local) Stamp(_ context.Context, names ...string) string {
 	}
 	return string(digest.Sum(nil))
 }
-
-// flock is replaced by a test, as no filesystem at hand lacks locks.
-var flock = unix.Flock
-
-func (l local) Lock(dir string) (*os.File, error) {
-	f, err := openDir(l.path(dir))
-	if err != nil {
-		return nil, err
-	}
-	err = flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-	if err == nil {
-		return f, nil
-	}
-	f.Close()
-	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, ErrLocked
-	}
-	return nil, nil //nolint:nilnil // the filesystem has no locks, and the caller takes the same care as in a bucket
-}

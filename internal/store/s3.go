@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -250,4 +249,4 @@ func (prefix) Identity(context.Context, string) (string, error) { return "", nil
 // Stamp promises nothing: what is cheap to ask depends on how the names sort.
 func (prefix) Stamp(context.Context, ...string) string { return "" }
 
-func (prefix) Lock(string) (*os.File, error) { return nil, nil } //nolint:nilnil // there are no locks
+func (prefix) Lease(context.Context, string) (Lease, error) { return Shared{}, nil }

@@ -3,13 +3,8 @@ package store
 
 import (
 	"context"
-	"errors"
-	"os"
 	"time"
 )
-
-// ErrLocked means that another process is maintaining the table.
-var ErrLocked = errors.New("another lancekeeper is working on this table")
 
 // Entry is one file or directory. Symbolic links are neither followed nor
 // reported as directories.
@@ -59,9 +54,8 @@ type Store interface {
 	// Stamp changes when one of the files changes, or an entry is added to or
 	// removed from one of the directories. It is empty when that cannot be promised.
 	Stamp(ctx context.Context, names ...string) string
-	// Lock takes dir without waiting, or returns ErrLocked. The lock lasts
-	// until every copy of the descriptor is closed. A store without locks gives nil.
-	Lock(dir string) (*os.File, error)
+	// Lease takes dir without waiting, or returns ErrLocked.
+	Lease(ctx context.Context, dir string) (Lease, error)
 }
 
 // Bucket is a Store in which every call is a request, and a directory is only

@@ -85,15 +85,19 @@ func TestIdentityChangesOnlyWhenRecreated(t *testing.T) {
 
 func TestLockAdmitsOneAtATime(t *testing.T) {
 	s := Open(tree(t, "d"))
-	held, err := s.Lock("d")
+	held, err := s.Lease(t.Context(), "d")
 	must(t, err)
-	if _, err := s.Lock("d"); !errors.Is(err, ErrLocked) {
+	if _, err := s.Lease(t.Context(), "d"); !errors.Is(err, ErrLocked) {
 		t.Fatalf("the second lock gave %v", err)
 	}
-	held.Close()
-	held, err = s.Lock("d")
+	must(t, held.Check(t.Context()))
+	held.Release()
+	if err := held.Check(t.Context()); !held.Exclusive() || !errors.Is(err, ErrLeaseLost) {
+		t.Errorf("a released lease gave %v", err)
+	}
+	held, err = s.Lease(t.Context(), "d")
 	must(t, err)
-	held.Close()
+	held.Release()
 }
 
 func TestNothingBehindALinkIsListedOrRemoved(t *testing.T) {
