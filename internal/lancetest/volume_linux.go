@@ -69,7 +69,7 @@ func NewVolume(t *testing.T, bytes, inodes int) *Volume {
 func (v *Volume) ExceedLimit() {
 	v.t.Helper()
 	limit := v.limit()
-	limit.Cur = 0
+	limit.Cur = 24 << 10 // less than a store's files, and more than a source file of the worker
 	v.must(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 }
 
