@@ -119,9 +119,11 @@ func (d *daemon) note(line []byte) {
 	switch {
 	case entry.Msg == "worker started":
 		d.change(func(a *activity) { a.worker = entry.PID })
+	case entry.Msg == "policy reloaded":
+		d.run.add(reloads)
 	case entry.Msg == "starting":
 		d.change(func(a *activity) { a.step, a.steps = entry.Action, a.steps+1 })
-	case entry.Msg == "a pass panicked" || entry.Outcome == "held":
+	case entry.Msg == "a pass panicked" || entry.Outcome == "held" && !d.run.mayHold:
 		d.run.found("the daemon logged %s", line)
 	case entry.Outcome == "ok":
 		took, _ := time.ParseDuration(entry.Took)

@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	full = flag.Bool("full", false, "make the long runs")
-	seed = flag.Uint64("seed", 1, "seed of the writers, readers and kills; 0 takes one from the clock")
-	save = flag.String("save", "", "a directory in which to leave each run's table and logs")
+	full  = flag.Bool("full", false, "make the long runs")
+	seed  = flag.Uint64("seed", 1, "seed of the writers, readers and kills; 0 takes one from the clock")
+	save  = flag.String("save", "", "a directory in which to leave each run's table and logs")
+	other = flag.String("binary", "", "the absolute path of a binary to run in place of this source's")
 )
 
 // patience is how long a condition may take on a slow, busy machine.
@@ -32,7 +33,8 @@ func TestMain(m *testing.M) {
 		*seed = uint64(time.Now().Unix())
 	}
 	dir, err := os.MkdirTemp("", "lancekeeper-torture-")
-	if err == nil {
+	product = *other
+	if err == nil && product == "" {
 		product, err = build(dir)
 	}
 	status := 1
@@ -49,27 +51,36 @@ func TestMain(m *testing.M) {
 // switch that turns a safeguard off.
 type mutation struct{ file, old, new string }
 
-func build(dir string, mutations ...mutation) (string, error) {
+// mutate writes the changed files into dir, and maps each original to its own.
+func mutate(dir string, mutations []mutation) (map[string]string, error) {
 	replace := map[string]string{}
 	for i, m := range mutations {
 		original, err := filepath.Abs(filepath.Join("..", m.file))
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if replace[original] == "" {
 			replace[original] = original
 		}
 		source, err := os.ReadFile(replace[original])
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if n := strings.Count(string(source), m.old); n != 1 {
-			return "", fmt.Errorf("%s has %q %d times, not once; bring the mutation up to date", m.file, m.old, n)
+			return nil, fmt.Errorf("%s has %q %d times, not once; bring the mutation up to date", m.file, m.old, n)
 		}
 		replace[original] = filepath.Join(dir, fmt.Sprintf("mutation%d.go", i))
 		if err := os.WriteFile(replace[original], []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600); err != nil {
-			return "", err
+			return nil, err
 		}
+	}
+	return replace, nil
+}
+
+func build(dir string, mutations ...mutation) (string, error) {
+	replace, err := mutate(dir, mutations)
+	if err != nil {
+		return "", err
 	}
 	binary, overlay := filepath.Join(dir, "lancekeeper"), filepath.Join(dir, "overlay.json")
 	text, _ := json.Marshal(map[string]any{"Replace": replace})

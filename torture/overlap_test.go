@@ -9,6 +9,8 @@ import (
 	"lancekeeper/policy"
 )
 
+var noStandingDown = mutation{"internal/table/commits.go", "c.Compaction = new", "c.Compaction = false && new"}
+
 // S3 has no lock, so two daemons work on the table at once.
 func TestTwoDaemonsOnS3(t *testing.T) {
 	inParallelIfShort(t)
@@ -21,7 +23,7 @@ func TestTwoDaemonsOnS3(t *testing.T) {
 	t.Run("rolling restart", func(t *testing.T) { overlap(t, product, g) })
 	if *full {
 		t.Run("neither stands down", func(t *testing.T) {
-			overlap(t, mutant(t, mutation{"internal/table/commits.go", "c.Compaction = new", "c.Compaction = false && new"}), g)
+			overlap(t, mutant(t, noStandingDown), g)
 		})
 	}
 }

@@ -30,6 +30,7 @@ const keep = 5 * time.Second
 const (
 	strikes     = "strikes"
 	struckInJob = "strikes during a job"
+	reloads     = "reloads"
 	deferred    = "compactions with deferred remap"
 )
 
@@ -42,6 +43,8 @@ type setup struct {
 	uri          string
 	options      map[string]string
 	stableRowIDs bool
+	// mayHold is set where the run itself damages tables.
+	mayHold bool
 }
 
 // run is one table with its workload. It ends at the first finding.
@@ -63,6 +66,14 @@ type run struct {
 }
 
 func newRun(t *testing.T, s setup) *run {
+	r := newBareRun(t, s)
+	r.startWorkload()
+	r.began = time.Now()
+	return r
+}
+
+// newBareRun has no workload.
+func newBareRun(t *testing.T, s setup) *run {
 	r := &run{setup: s, t: t, dir: lancetest.TempDir(t), random: rand.New(rand.NewPCG(*seed, 0)), counts: map[string]int{}}
 	if *save != "" {
 		r.dir = filepath.Join(*save, fmt.Sprintf("%s-%d", strings.ReplaceAll(t.Name(), "/", "-"), time.Now().Unix()))
@@ -72,7 +83,6 @@ func newRun(t *testing.T, s setup) *run {
 		r.uri = filepath.Join(r.dir, "t.lance")
 	}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
-	r.startWorkload()
 	r.began = time.Now()
 	return r
 }
