@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,10 +40,15 @@ func pruneWhenFull(t *testing.T, command string, stored bool) {
 	if command == "prune" {
 		args = append(args, tb.Path)
 	}
-	stdout, stderr := h.run(0, args...)
+	cmd := h.command(args...)
+	said, err := cmd.CombinedOutput()
+	// No prune lifts a limit on the size of files, so the command may still report that.
+	if err != nil && (volume.Mounted || !strings.Contains(string(said), "no room for the state store")) {
+		t.Fatalf("%v\n%s", err, said)
+	}
 	versions := h.inspect(tb.Path).Versions
 	if versions != 2 {
-		t.Fatalf("%d versions are left:\n%s%s", versions, stdout, stderr)
+		t.Fatalf("%d versions are left:\n%s", versions, said)
 	}
 	volume.Free()
 	tb.Check(t)

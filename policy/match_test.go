@@ -73,7 +73,8 @@ func TestAnEntryWithLanceDBsNameOverridesButAddsNoTable(t *testing.T) {
 	} {
 		config := mustLoad(t, dir, fmt.Sprintf("tables: [{path: db, exclude: [off]}, {path: %q, observe_only: true}]", c.entry))
 		tables, warnings, err := config.Discover(t.Context())
-		if err != nil || len(tables) != 5 || (len(warnings) == 0) != (c.warning == "") || !strings.Contains(fmt.Sprint(warnings), c.warning) {
+		warned := (len(warnings) == 0) == (c.warning == "") && strings.Contains(fmt.Sprint(warnings), c.warning)
+		if err != nil || len(tables) != 5 || !warned {
 			t.Errorf("%s: tables %q, warnings %q: %v", c.entry, tables, warnings, err)
 		}
 		for _, uri := range tables {

@@ -96,7 +96,7 @@ var guards = []guard{
 		off:  []mutation{{"internal/table/files.go", "append(outsideOtherBuckets(places), s.path)", "outsideOtherBuckets(places)"}},
 		run:  damagesOf(harms[5]), finding: "is shown as ok",
 	},
-	{name: "witnesses above an inherited version", off: noWitnesses, run: staleHandlesOn("inherited"), finding: "left wrong rows", quick: true},
+	{name: "witnesses above inherited ones", off: noWitnesses, run: staleHandlesOn("inherited"), finding: "left wrong rows", quick: true},
 	{name: "witnesses above a tag", off: noWitnesses, run: staleHandlesOn("tagged"), finding: "left wrong rows"},
 	{name: "witnesses above a branch point", off: noWitnesses, run: staleHandlesOn("branch point"), finding: "left wrong rows"},
 	{

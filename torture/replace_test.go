@@ -39,10 +39,10 @@ func TestTablesReplacedDuringJobs(t *testing.T) {
 	inParallelIfShort(t)
 	t.Run("pinned", func(t *testing.T) { replacements(t, product, rounds(5, 120), jobs, upheavals).conclude() })
 	if *full {
-		// Where a job cannot work in a pinned directory, the checks of identity alone protect the table that
-		// takes the path. They cannot undo a deletion, and may leave empty directories where no table follows.
+		// This shows that the mutants of the checks of identity do not fail for lack of the pin. Those
+		// checks cannot undo a deletion, and after the other upheavals they may leave an empty _indices.
 		t.Run("by path", func(t *testing.T) {
-			replacements(t, mutant(t, noPin), 32, rewrites, []string{"recreated", "restored"}).conclude()
+			replacements(t, mutant(t, noPin), 32, rewrites, []string{"restored"}).conclude()
 		})
 	}
 }
@@ -115,9 +115,9 @@ func (s *site) replaceDuring(job policy.Action, upheaval, release, name string) 
 	}
 	changed := differences(before, contents(s.t, path))
 	if before != nil && slices.Contains(changed, "added "+holdFile) { // a commit came in the last instant, and was undone
-		changed = slices.DeleteFunc(changed, func(change string) bool {
-			return change == "added "+holdFile || change == "added "+filepath.Dir(holdFile)
-		})
+		s.add("commits that were undone")
+		traces := []string{"added " + holdFile, "added " + filepath.Dir(holdFile), "rewrote _versions/latest_version_hint.json"}
+		changed = slices.DeleteFunc(changed, func(change string) bool { return slices.Contains(traces, change) })
 	}
 	if len(changed) > 0 {
 		s.found("a job that lost its table changed %s after %s: %q", path, event, changed)

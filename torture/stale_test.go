@@ -216,7 +216,7 @@ func (s *site) write(l *ledger, kind string, stale bool) {
 	wrong := l.wrongRows(s.t)
 	switch {
 	case wrong != "":
-		s.found("%s of ids %d to %d by a stale lancedb %s handle on version %d (%s) of %s returned %v, and left wrong rows: %s; versions: %v",
+		s.found("%s of ids %d to %d by stale lancedb %s on version %d (%s) of %s returned %v, and left wrong rows: %s; versions: %v",
 			kind, lo, lo+span-1, l.release, l.opened, l.pin, l.Path, err, wrong, slices.Sorted(maps.Keys(manifests(l.Path))))
 	case err != nil:
 		s.add("stale writes that failed loudly", fmt.Sprintf("failed loudly: lancedb %s, %s", l.release, l.pin))

@@ -73,7 +73,7 @@ func (n *NATS) Denied() error {
 	for _, i := range l.interests {
 		denial := i.denial.Load()
 		if denial != nil {
-			return fmt.Errorf("NATS at %s denies the subscription to %s (%w); allow this user to subscribe to %s.commits and %[4]s.commits.>",
+			return fmt.Errorf("NATS at %s denies the subscription to %s (%w); allow this user to subscribe to %s.commits and below",
 				n.public, i.subject, *denial, n.prefix)
 		}
 	}

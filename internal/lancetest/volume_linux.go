@@ -48,7 +48,7 @@ func WithOwnMounts(t *testing.T, body func()) {
 type Volume struct {
 	Dir     string
 	t       *testing.T
-	mounted bool
+	Mounted bool
 }
 
 // NewVolume makes one. It is for the body of WithOwnMounts.
@@ -57,9 +57,9 @@ func NewVolume(t *testing.T, bytes, inodes int) *Volume {
 	v := &Volume{Dir: TempDir(t), t: t}
 	t.Cleanup(v.Free)
 	if os.Getenv(ownMounts) == "yes" {
-		v.mounted = syscall.Mount("tmpfs", v.Dir, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d", bytes, inodes)) == nil
+		v.Mounted = syscall.Mount("tmpfs", v.Dir, "tmpfs", 0, fmt.Sprintf("size=%d,nr_inodes=%d", bytes, inodes)) == nil
 	}
-	if v.mounted {
+	if v.Mounted {
 		t.Cleanup(func() { v.must(syscall.Unmount(v.Dir, syscall.MNT_DETACH)) })
 	}
 	return v
@@ -88,7 +88,7 @@ func (v *Volume) must(err error) {
 // FillBytes leaves no block free.
 func (v *Volume) FillBytes() {
 	v.t.Helper()
-	if !v.mounted {
+	if !v.Mounted {
 		v.ExceedLimit()
 		return
 	}
@@ -107,7 +107,7 @@ func (v *Volume) FillBytes() {
 // FillInodes leaves no room for another file.
 func (v *Volume) FillInodes() {
 	v.t.Helper()
-	if !v.mounted {
+	if !v.Mounted {
 		v.ExceedLimit()
 		return
 	}
