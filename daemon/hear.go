@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -14,9 +13,6 @@ import (
 // mostStrangers bounds what a flood of made-up locations can cost. A real table
 // that finds no room is left to the next rescan.
 const mostStrangers = 1024
-
-// remote reports whether a canonical location is on an object store.
-func remote(uri string) bool { return !strings.HasPrefix(uri, "/") }
 
 // hear takes a URI that anyone may have sent, and reports whether it may be a
 // table of the policy. It is judged by where it really leads, and visit judges
@@ -61,7 +57,7 @@ func (d *Daemon) admit(location string) bool {
 		return true
 	case !config.Covers(uri):
 		return false
-	case remote(uri):
+	case store.Remote(uri):
 		return d.strangers.addWithin(uri, mostStrangers)
 	case !table.Discoverable(context.Background(), config.Store(uri)):
 		return false

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"lancekeeper/internal/store"
 	"lancekeeper/policy"
 )
 
@@ -83,7 +84,7 @@ func (d *Daemon) tidy(ctx context.Context, config *policy.Config, tables []strin
 	slices.Sort(tables)
 	err := d.state.Tidy(ctx, time.Now(), func(uri string) bool {
 		_, found := slices.BinarySearch(tables, uri)
-		if found || remote(uri) {
+		if found || store.Remote(uri) {
 			return !found && config.Covers(uri)
 		}
 		_, err := config.Store(uri).Stat(ctx, "")

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/state"
+	"lancekeeper/internal/store"
 )
 
 const (
@@ -28,7 +29,7 @@ func (d *Daemon) sample(ctx context.Context, t ticket) verdict {
 		d.board.ifKnown(t.uri, func(s *standing) { swept = s.last != nil && s.last.Time.After(last[0].Time) })
 	}
 	if err == nil && (len(last) == 0 || last[0].Summary != sample.Summary || swept) {
-		if !remote(t.uri) { // there it would cost a request for every thousand files
+		if !store.Remote(t.uri) { // there it would cost a request for every thousand files
 			usage, _ := d.config().Store(t.uri).Usage(ctx, "")
 			sample.DiskBytes = usage.Bytes
 		}

@@ -6,6 +6,7 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/store"
 	"lancekeeper/policy"
 	"lancekeeper/triggers"
 )
@@ -17,7 +18,7 @@ type localTriggers struct {
 }
 
 func (d *Daemon) startLocal(config *policy.Config) (l localTriggers, err error) {
-	if roots := slices.DeleteFunc(config.Roots(), remote); config.Filesystem && len(roots) > 0 {
+	if roots := slices.DeleteFunc(config.Roots(), store.Remote); config.Filesystem && len(roots) > 0 {
 		l.filesystem, err = triggers.StartFilesystem(roots, triggers.FilesystemHandlers{
 			Enter: config.MayHold, Wanted: config.Covers, Look: d.queue.add, Missed: d.askRescan,
 		}, d.log)

@@ -74,7 +74,7 @@ func (d *Daemon) visit(work context.Context, t ticket) verdict {
 	d.log.Debug("looked", zap.String("table", uri), zap.Int("steps", len(l.report.Runs)))
 
 	v := verdict{rest: min(max(restFactor*l.report.Looking, leastRest), mostRest), next: l.report.Next}
-	if t.added && remote(uri) {
+	if t.added && store.Remote(uri) {
 		// Each look costs requests, and another within the cooldown could seldom act.
 		v.hush = l.rules.ShortestCooldown()
 	}

@@ -81,7 +81,7 @@ var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`,
 
 // resolve starts at the entry's root, and follows links as a table's URI does.
 func (e *entry) resolve(location string) string {
-	if store.Remote(e.root) && !bucketPart.MatchString(location) {
+	if store.Remote(e.root) && store.BucketPart(location) == "" {
 		scheme, root, _ := strings.Cut(e.root, "://")
 		location = scheme + "://" + path.Join(root, location)
 	}

@@ -30,7 +30,7 @@ type entry struct {
 
 func (c *Config) newEntry(location string) (entry, error) {
 	location = expandHome(location)
-	bucket := bucketPart.FindString(location)
+	bucket := store.BucketPart(location)
 	if bucket != "" {
 		return newBucketEntry(location, bucket)
 	}
@@ -55,10 +55,7 @@ func newGlobEntry(location, base string) (entry, error) {
 	return entry{root: root, glob: glob, directory: strings.HasSuffix(location, "/")}, err
 }
 
-var (
-	bucketPart = regexp.MustCompile(`^(?i:s3a?)://[^/]*`)
-	query      = regexp.MustCompile(`\?[^/]*=`)
-)
+var query = regexp.MustCompile(`\?[^/]*=`)
 
 // newBucketEntry asks the server nothing, so brackets always make a pattern.
 func newBucketEntry(location, bucket string) (e entry, err error) {

@@ -50,7 +50,7 @@ func parseNotification(message []byte) (tables []string, ok bool) {
 		if _, commits := table.ManifestVersion(name); !commits || !strings.Contains(record.EventName, "ObjectCreated") {
 			continue
 		}
-		if versions, err := store.ObjectURI(bucket, strings.TrimSuffix(dir, "/")); err == nil && dir != "" && path.Base(dir) == table.VersionsDir {
+		if versions, err := store.S3URI(bucket, strings.TrimSuffix(dir, "/")); err == nil && dir != "" && path.Base(dir) == table.VersionsDir {
 			tables = append(tables, store.Parent(versions))
 		}
 	}

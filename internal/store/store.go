@@ -4,7 +4,16 @@ package store
 import (
 	"context"
 	"time"
+
+	"lancekeeper/internal/store/bucket"
 )
+
+// Parallel is how many requests one task should have under way in a Bucket.
+const Parallel = bucket.Parallel
+
+// ErrUnreachable means that a server was silent, busy or failing. Unlike a
+// refusal, it says nothing about what is there.
+var ErrUnreachable = bucket.ErrUnreachable
 
 // Entry is one file or directory. Symbolic links are neither followed nor
 // reported as directories.
@@ -75,8 +84,18 @@ func Open(uri string) Store { return OpenWith(uri, nil) }
 
 // OpenWith is Open with a policy's storage_options.
 func OpenWith(uri string, options map[string]string) Store {
-	if Remote(uri) {
-		return openS3(uri, options)
+	cloud := cloudOf(uri)
+	if cloud == nil {
+		return local(uri)
 	}
-	return local(uri)
+	return openPrefix(cloud, uri, options)
+}
+
+// Add counts an object from a Walk.
+func (u *Usage) Add(e Entry) {
+	u.Empty = e.IsDir && (u.Empty || u.Newest.IsZero())
+	u.Bytes += e.Size
+	if e.ModTime.After(u.Newest) {
+		u.Newest = e.ModTime
+	}
 }

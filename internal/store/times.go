@@ -34,8 +34,8 @@ func TimesOf(ctx context.Context, s Store, name string) (Times, error) {
 
 // WalkTimes visits everything inside a table, and passes over what vanishes meanwhile.
 func WalkTimes(ctx context.Context, s Store, visit func(Entry, Times)) error {
-	b, ok := s.(Bucket)
-	if ok {
+	b, remote := AsBucket(s)
+	if remote {
 		return b.Walk(ctx, "", 0, func(e Entry) { visit(e, Times{Modified: e.ModTime}) })
 	}
 	top := s.URI()

@@ -7,16 +7,38 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"lancekeeper/internal/store/bucket"
 )
 
 var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
+
+// splitScheme gives a location's scheme in lower case, or "" if it has none.
+func splitScheme(location string) (scheme, rest string) {
+	m := schemePattern.FindStringSubmatch(location)
+	if m == nil {
+		return "", location
+	}
+	return strings.ToLower(m[1]), location[len(m[0]):]
+}
+
+// BucketPart returns the scheme and bucket that a location starts with, as written. It is empty for a local one.
+func BucketPart(location string) string {
+	cloud, rest := cloudAsWritten(location)
+	if cloud == nil {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return strings.TrimSuffix(location, rest) + name
+}
 
 // Canonical gives every spelling of a location one name: absolute, clean and
 // free of symbolic links as far as it exists. A relative path starts at base,
 // and is refused if base is empty.
 func Canonical(location, base string) (string, error) {
-	if m := schemePattern.FindStringSubmatch(location); m != nil && (strings.EqualFold(m[1], "s3") || strings.EqualFold(m[1], "s3a")) {
-		return canonicalS3(location[len(m[0]):])
+	cloud, rest := cloudAsWritten(location)
+	if cloud != nil {
+		return cloud.Canonical(rest)
 	}
 	path, err := localPath(location)
 	if err != nil {
@@ -39,10 +61,8 @@ func localPath(location string) (string, error) {
 	if strings.ContainsRune(location, 0) {
 		return "", errors.New("the path contains a NUL byte")
 	}
-	scheme := ""
-	if m := schemePattern.FindStringSubmatch(location); m != nil {
-		scheme = strings.ToLower(m[1])
-	} else if strings.HasPrefix(location, "file:/") {
+	scheme, _ := splitScheme(location)
+	if scheme == "" && strings.HasPrefix(location, "file:/") {
 		scheme = "file"
 	}
 	switch scheme {
@@ -54,10 +74,11 @@ func localPath(location string) (string, error) {
 			return "", errors.New("not a local file URI; write file:///absolute/path with %, ? and # escaped, or a plain path")
 		}
 		return u.Path, nil
-	case "s3+ddb":
-		return "", errors.New("s3+ddb:// tables are not supported: their commits go through DynamoDB, and one made past it could be lost; leave them out of the policy")
+	case dynamoScheme:
+		return "", errors.New("s3+ddb:// tables are not supported: their commits go through DynamoDB, " +
+			"and one made past it could be lost; leave them out of the policy")
 	default:
-		return "", fmt.Errorf("%s:// locations are not supported; use a local path or s3://", scheme)
+		return "", fmt.Errorf("%s:// locations are not supported; use a local path or %s", scheme, supportedSchemes())
 	}
 }
 
@@ -86,10 +107,11 @@ func Parent(uri string) string {
 	if !Remote(uri) {
 		return filepath.Dir(uri)
 	}
-	if i := strings.LastIndexByte(uri, '/'); i >= len(s3Scheme) {
-		return uri[:i]
+	above := uri[:strings.LastIndexByte(uri, '/')]
+	if strings.HasSuffix(above, ":/") && strings.Count(above, "/") == 1 { // the slash was the scheme's
+		return uri
 	}
-	return uri
+	return above
 }
 
 // Child returns the canonical location of an entry of dir.
@@ -97,16 +119,5 @@ func Child(dir, name string) (string, error) {
 	if !Remote(dir) {
 		return filepath.Join(dir, name), nil
 	}
-	return dir + "/" + escapeKey(name), checkKey(name)
-}
-
-// ExternallyCommitted returns the canonical location that an s3+ddb:// URI names, or "".
-func ExternallyCommitted(location string) string {
-	scheme, rest, _ := strings.Cut(location, "://")
-	if !strings.EqualFold(scheme, "s3+ddb") {
-		return ""
-	}
-	rest, _, _ = strings.Cut(rest, "?")
-	uri, _ := canonicalS3(rest)
-	return uri
+	return dir + "/" + bucket.EscapeKey(name), bucket.CheckKey(name)
 }

@@ -53,7 +53,7 @@ func (t *Table) bucketStamp(ctx context.Context, b store.Bucket) string {
 
 // latest returns the newest manifest, or fs.ErrNotExist.
 func (t *Table) latest(ctx context.Context) (Version, error) {
-	if b, ok := t.store.(store.Bucket); ok {
+	if b, remote := store.AsBucket(t.store); remote {
 		var first Version
 		err := b.Walk(ctx, VersionsDir, firstNames, func(e store.Entry) {
 			n, ok := ManifestVersion(e.Name)
@@ -102,8 +102,7 @@ func (s *Snapshot) Follows(mark string) bool {
 // readCommits fills the cache with the first of versions and some after it. What
 // fails is left out, to fail again when its turn comes.
 func (t *Table) readCommits(ctx context.Context, versions []Version) {
-	_, remote := t.store.(store.Bucket)
-	if !remote || len(versions) < 2 || t.cached(versions[0]) != nil {
+	if !store.Remote(t.store.URI()) || len(versions) < 2 || t.cached(versions[0]) != nil {
 		return
 	}
 	versions = versions[:min(len(versions), readAhead)]

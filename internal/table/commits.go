@@ -197,7 +197,7 @@ func (t *Table) namedSegments(ctx context.Context) (map[uuid.UUID]bool, error) {
 // manifests are written before its ref, and branch a/b lies inside branch a.
 func (t *Table) branchVersionDirs(ctx context.Context, dir string) ([]string, error) {
 	var found, below []string
-	if b, ok := t.store.(store.Bucket); ok {
+	if b, remote := store.AsBucket(t.store); remote {
 		err := b.Walk(ctx, dir, 0, func(e store.Entry) {
 			if parent := dir + "/" + filepath.Dir(e.Name); filepath.Base(parent) == VersionsDir && !slices.Contains(found, parent) {
 				found = append(found, parent)

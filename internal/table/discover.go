@@ -24,7 +24,7 @@ func Is(ctx context.Context, s store.Store) bool {
 
 // laidOut fails only where asking again may give another answer.
 func laidOut(ctx context.Context, s store.Store) (bool, error) {
-	b, remote := s.(store.Bucket)
+	b, remote := store.AsBucket(s)
 	if !remote {
 		entry, err := s.Stat(ctx, VersionsDir)
 		return err == nil && entry.IsDir, nil

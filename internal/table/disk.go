@@ -118,7 +118,7 @@ func (t *Table) bytesElsewhere(s *Snapshot) (bytes int64) {
 
 // walk takes a recorded size on trust, and passes over what vanishes meanwhile.
 func (t *Table) walk(ctx context.Context, dir string, claims *FileSet, visit func(name string, bytes int64)) error {
-	if b, ok := t.store.(store.Bucket); ok {
+	if b, remote := store.AsBucket(t.store); remote {
 		return b.Walk(ctx, dir, 0, func(e store.Entry) { visit(path.Join(dir, e.Name), e.Size) })
 	}
 	var entries []store.Entry

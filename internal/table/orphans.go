@@ -90,7 +90,7 @@ func (t *Table) knownAlive(s *Snapshot) map[uuid.UUID]bool {
 }
 
 func (t *Table) measure(ctx context.Context, ids []uuid.UUID) ([]Orphan, error) {
-	if b, ok := t.store.(store.Bucket); ok {
+	if b, remote := store.AsBucket(t.store); remote {
 		return measureObjects(ctx, b, ids)
 	}
 	const batch = 512

@@ -25,7 +25,7 @@ func (t *Table) survey() *survey {
 
 // walk lists dir unless that was done. It does nothing on a local disk.
 func (s *survey) walk(ctx context.Context, dir place) (remote bool, err error) {
-	b, remote := s.table.storeOf(dir).(store.Bucket)
+	b, remote := store.AsBucket(s.table.storeOf(dir))
 	if !remote {
 		return false, nil
 	}

@@ -64,7 +64,7 @@ func (t *Table) Store() store.Store { return t.store }
 // Stamp changes whenever a look at the table could come out differently. It is
 // empty when that cannot be promised.
 func (t *Table) Stamp(ctx context.Context) string {
-	if b, ok := t.store.(store.Bucket); ok {
+	if b, remote := store.AsBucket(t.store); remote {
 		return t.bucketStamp(ctx, b)
 	}
 	return t.store.Stamp(ctx, VersionsDir, indicesDir, tagsDir, branchesDir, HoldFile)

@@ -1,4 +1,4 @@
-package store
+package s3
 
 import (
 	"cmp"
@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"lancekeeper/internal/parse"
+	"lancekeeper/internal/store/bucket"
 )
 
 // The spellings that Lance prefers to its environment. Given another, it picks
@@ -63,14 +66,27 @@ func optionName(spelling string) (string, bool) {
 	return "", false
 }
 
-// CheckOptions returns storage options under one name each, or refuses them.
-func CheckOptions(given map[string]string) (map[string]string, error) {
-	options, spelled := map[string]string{}, map[string]string{}
+func knowsOption(spelling string) bool {
+	_, known := optionName(spelling)
+	return known
+}
+
+func optionNames() []string {
+	names := slices.Sorted(maps.Keys(checks))
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(name, "aws_")
+	}
+	return names
+}
+
+// checkOptions returns storage options under one name each, or refuses them.
+func checkOptions(given map[string]string) (map[string]string, error) {
+	options := map[string]string{}
+	spelled := map[string]string{}
 	for _, spelling := range slices.Sorted(maps.Keys(given)) {
 		name, known := optionName(spelling)
 		if !known {
-			return nil, fmt.Errorf("the option %q is not supported, as lancekeeper could not follow it in the way that Lance does; remove it, or use one of %s",
-				spelling, strings.ReplaceAll(strings.Join(slices.Sorted(maps.Keys(checks)), ", "), "aws_", ""))
+			return nil, bucket.UnsupportedOption(spelling, optionNames())
 		}
 		value, err := checks[name](given[spelling])
 		if err != nil {
@@ -79,16 +95,19 @@ func CheckOptions(given map[string]string) (map[string]string, error) {
 		if other, twice := spelled[name]; twice && options[name] != value {
 			return nil, fmt.Errorf("%s and %s are one option with two values; keep one", other, spelling)
 		}
-		options[name], spelled[name] = value, spelling
+		options[name] = value
+		spelled[name] = spelling
 	}
-	if id, secret := options[optKeyID] != "", options[optSecret] != ""; id != secret || !id && options[optToken] != "" {
+	hasID := options[optKeyID] != ""
+	hasSecret := options[optSecret] != ""
+	if hasID != hasSecret || !hasID && options[optToken] != "" {
 		return nil, errors.New("give access_key_id and secret_access_key together, and session_token only with them")
 	}
 	return options, nil
 }
 
-// MergeOptions lays checked options over earlier ones. Credentials are replaced as a whole.
-func MergeOptions(earlier, later map[string]string) map[string]string {
+// mergeOptions lays checked options over earlier ones. Credentials are replaced as a whole.
+func mergeOptions(earlier, later map[string]string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, earlier)
 	if later[optKeyID] != "" {
@@ -102,7 +121,7 @@ func MergeOptions(earlier, later map[string]string) map[string]string {
 // withEnvironment fills in what the AWS_ variables say and given does not.
 // Credentials are left to the SDK's chain, which starts with the environment.
 func withEnvironment(given map[string]string) (map[string]string, error) {
-	options, err := CheckOptions(given)
+	options, err := checkOptions(given)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +135,9 @@ func withEnvironment(given map[string]string) (map[string]string, error) {
 		if slices.Contains(unhonoured, strings.ToLower(bare)) && (bare != "CONDITIONAL_PUT" || value != "etag") {
 			return nil, fmt.Errorf("%s is not supported, as lancekeeper could not follow it in the way that Lance does; unset it", variable)
 		}
-		if name, known := optionName(variable); known && options[name] == "" && name != optKeyID && name != optSecret && name != optToken {
+		name, known := optionName(variable)
+		credential := name == optKeyID || name == optSecret || name == optToken
+		if known && !credential && options[name] == "" {
 			ambient[variable] = value
 		}
 	}
@@ -124,31 +145,29 @@ func withEnvironment(given map[string]string) (map[string]string, error) {
 		delete(ambient, "AWS_ENDPOINT_URL")
 		delete(ambient, "AWS_ENDPOINT")
 	}
-	if ambient, err = CheckOptions(ambient); err != nil {
+	ambient, err = checkOptions(ambient)
+	if err != nil {
 		return nil, err
 	}
-	return MergeOptions(ambient, options), nil
+	return mergeOptions(ambient, options), nil
 }
 
-// Overrides reports whether Lance would take an environment entry as a storage
-// option. A worker must not inherit those: Options alone says where it goes.
-func Overrides(entry string) bool {
-	variable, _, _ := strings.Cut(entry, "=")
+// overrides reports whether Lance would take an environment variable as a storage option.
+func overrides(variable string) bool {
 	if variable == "AWS_REGION" || variable == "AWS_DEFAULT_REGION" {
 		return false // its credential chain needs them, and Options always has a region
 	}
-	_, known := optionName(variable)
-	return known || slices.Contains(unhonoured, strings.TrimPrefix(strings.ToLower(variable), "aws_"))
+	return knowsOption(variable) || slices.Contains(unhonoured, strings.TrimPrefix(strings.ToLower(variable), "aws_"))
 }
 
-// Secrets returns the values among Options that must not be shown.
-func Secrets(options map[string]string) []string {
-	secrets := []string{options[optSecret], options[optToken]}
+// secrets returns the values among Options that must not be shown.
+func secrets(options map[string]string) []string {
+	found := []string{options[optSecret], options[optToken]}
 	if u, err := url.Parse(options[optProxy]); err == nil {
 		password, _ := u.User.Password()
-		secrets = append(secrets, password)
+		found = append(found, password)
 	}
-	return slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
+	return slices.DeleteFunc(found, func(s string) bool { return s == "" })
 }
 
 func text(value string) (string, error) {
@@ -166,13 +185,11 @@ func region(value string) (string, error) {
 }
 
 func boolean(value string) (string, error) {
-	switch strings.ToLower(value) {
-	case "1", "true", "on", "yes", "y":
-		return "true", nil
-	case "0", "false", "off", "no", "n":
-		return "false", nil
+	on, ok := parse.Bool(value)
+	if !ok {
+		return "", errors.New("expected true or false")
 	}
-	return "", errors.New("expected true or false")
+	return strconv.FormatBool(on), nil
 }
 
 func count(value string) (string, error) {
@@ -203,14 +220,16 @@ func encryption(value string) (string, error) {
 }
 
 func endpoint(value string) (string, error) {
-	if _, err := proxy(value); err != nil || strings.ContainsAny(value, "@?#") {
+	_, err := proxy(value)
+	if err != nil || strings.ContainsAny(value, "@?#") {
 		return "", errors.New("expected a URL such as https://s3.example.com:9000, with no credentials or query in it")
 	}
 	return strings.TrimRight(value, "/"), nil
 }
 
 func proxy(value string) (string, error) {
-	if u, err := url.Parse(value); err != nil || u.Host == "" || !strings.HasPrefix(value, "http://") && !strings.HasPrefix(value, "https://") {
+	u, err := url.Parse(value)
+	if err != nil || u.Host == "" || !strings.HasPrefix(value, "http://") && !strings.HasPrefix(value, "https://") {
 		return "", errors.New("expected an http:// or https:// URL")
 	}
 	return value, nil

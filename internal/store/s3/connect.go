@@ -1,20 +1,16 @@
-package store
+package s3
 
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -30,8 +26,9 @@ import (
 	endpoints "github.com/aws/smithy-go/endpoints"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"gocloud.dev/blob"
 	"gocloud.dev/blob/s3blob"
+
+	"lancekeeper/internal/store/bucket"
 )
 
 const (
@@ -40,82 +37,26 @@ const (
 	connectTimeout = 5 * time.Second
 	fallbackRegion = "us-west-2"
 
-	// A connection is made again this often, which picks up rotated key files.
-	connectionLife = 15 * time.Minute
-	// A failure to make one stands this long, for all the bucket's tables.
-	failureLife = 2 * time.Second
-
 	// A server that says "slow down" is given half a minute or so. One that does not answer is not.
-	busyAttempts   = 12
-	silentAttempts = 3
-	firstBackoff   = 100 * time.Millisecond
-	lastBackoff    = 8 * time.Second
+	busyAttempts = 12
+	firstBackoff = 100 * time.Millisecond
+	lastBackoff  = 8 * time.Second
 )
 
-// remotes holds a *remote for each bucket and set of options, shared by all its tables.
-var remotes sync.Map
-
-type remote struct {
-	bucket string
-	given  map[string]string
-	clock  serverClock
-
-	mu      sync.Mutex
-	expires time.Time
-	err     error
-	last    atomic.Pointer[connection]
-}
-
-type connection struct {
-	client *s3.Client
-	bucket *blob.Bucket
-	// options leave Lance nothing to decide but how to renew credentials that expire.
-	options map[string]string
-}
-
-func remoteFor(bucket string, options map[string]string) *remote {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q %q", bucket, options))
-	r, known := remotes.Load(key)
-	if !known {
-		r, _ = remotes.LoadOrStore(key, &remote{bucket: bucket, given: maps.Clone(options)})
-	}
-	return r.(*remote)
-}
-
-func (r *remote) connection(ctx context.Context) (*connection, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Now().After(r.expires) {
-		c, err := r.connect(ctx)
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if r.err, r.expires = err, time.Now().Add(failureLife); err == nil {
-			r.last.Store(c)
-			r.expires = time.Now().Add(connectionLife)
-		}
-	}
-	return r.last.Load(), r.err
-}
-
-func (r *remote) connect(ctx context.Context) (*connection, error) {
+func connect(ctx context.Context, name string, given map[string]string, clock *bucket.Clock) (bucket.Driver, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	options, err := withEnvironment(r.given)
+	options, err := withEnvironment(given)
 	if err != nil {
 		return nil, err
 	}
-	sdk, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}), config.WithRegion(options[optRegion]), config.WithDefaultRegion(fallbackRegion))
+	sdk, err := config.LoadDefaultConfig(ctx,
+		config.WithLogger(logging.Nop{}), config.WithRegion(options[optRegion]), config.WithDefaultRegion(fallbackRegion))
 	if err != nil {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	if configured := s3.NewFromConfig(sdk).Options().BaseEndpoint; options[optEndpoint] == "" && configured != nil {
-		if options[optEndpoint], err = endpoint(*configured); err != nil {
-			return nil, fmt.Errorf("the AWS profile's endpoint_url: %w", err)
-		}
-	}
-	if strings.HasPrefix(options[optEndpoint], "http:") && options[optAllowHTTP] != "true" {
-		return nil, errors.New(`the endpoint is not encrypted; use https://, or set "allow_http: true" in storage_options or AWS_ALLOW_HTTP=true`)
+	if err := settleEndpoint(sdk, options); err != nil {
+		return nil, err
 	}
 	signer, err := settleCredentials(ctx, sdk.Credentials, options)
 	if err != nil {
@@ -123,27 +64,63 @@ func (r *remote) connect(ctx context.Context) (*connection, error) {
 	}
 	web := httpClient(options)
 	if options[optEndpoint] == "" && options[optRegion] == "" {
-		if options[optRegion], err = bucketRegion(ctx, web, "https://s3.amazonaws.com/"+r.bucket); err != nil {
+		options[optRegion], err = bucketRegion(ctx, web, "https://s3.amazonaws.com/"+name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	options[optRegion] = cmp.Or(options[optRegion], options[optDefaultRegion], sdk.Region)
-	address, err := url.Parse(bucketURL(r.bucket, options))
+	address, err := url.Parse(bucketURL(name, options))
 	if err != nil {
 		return nil, err
 	}
 
 	settings := s3.Options{
-		Region: options[optRegion], Credentials: signer, EndpointResolverV2: fixedEndpoint{*address},
-		HTTPClient: r.clock.watch(web), Retryer: retryer(), Logger: logging.Nop{},
-		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired, ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
+		Region:                     options[optRegion],
+		Credentials:                signer,
+		EndpointResolverV2:         fixedEndpoint{*address},
+		HTTPClient:                 withClock(web, clock),
+		Retryer:                    retryer(),
+		Logger:                     logging.Nop{},
+		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenRequired,
 	}
 	if options[optRequesterPays] == "true" {
 		settings.APIOptions = append(settings.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
 	}
-	c := &connection{client: s3.New(settings), options: options}
-	c.bucket, err = s3blob.OpenBucket(ctx, c.client, r.bucket, nil)
-	return c, err
+	client := s3.New(settings)
+	blobs, err := s3blob.OpenBucket(ctx, client, name, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &driver{name: name, client: client, blobs: blobs, options: options}, nil
+}
+
+// settleEndpoint takes the profile's endpoint if options name none.
+func settleEndpoint(sdk aws.Config, options map[string]string) error {
+	configured := s3.NewFromConfig(sdk).Options().BaseEndpoint
+	if options[optEndpoint] == "" && configured != nil {
+		checked, err := endpoint(*configured)
+		if err != nil {
+			return fmt.Errorf("the AWS profile's endpoint_url: %w", err)
+		}
+		options[optEndpoint] = checked
+	}
+	if strings.HasPrefix(options[optEndpoint], "http:") && options[optAllowHTTP] != "true" {
+		return errors.New(`the endpoint is not encrypted; use https://, or set "allow_http: true" in storage_options or AWS_ALLOW_HTTP=true`)
+	}
+	return nil
+}
+
+func withClock(web aws.HTTPClient, clock *bucket.Clock) aws.HTTPClient {
+	return smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+		sent := time.Now()
+		response, err := web.Do(request)
+		if err == nil {
+			clock.Observe(sent, response)
+		}
+		return response, err
+	})
 }
 
 // settleCredentials returns what signs our requests, and makes options name the same identity.
@@ -156,7 +133,8 @@ func settleCredentials(ctx context.Context, chain aws.CredentialsProvider, optio
 		if err != nil {
 			// A credential_process that prints something unexpected is quoted in full.
 			cause, _, _ := strings.Cut(err.Error(), "parse failed of process output")
-			return nil, fmt.Errorf("no AWS credentials; set access_key_id and secret_access_key in storage_options, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%s)", cause)
+			return nil, fmt.Errorf("no AWS credentials; set access_key_id and secret_access_key in storage_options, "+
+				"or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%s)", cause)
 		}
 		if found.CanExpire {
 			// A job can outlast them, so the worker renews its own. Its chain is ours but for these two points.
@@ -168,7 +146,9 @@ func settleCredentials(ctx context.Context, chain aws.CredentialsProvider, optio
 			}
 			return chain, nil
 		}
-		if options[optKeyID], options[optSecret] = found.AccessKeyID, found.SecretAccessKey; found.SessionToken != "" {
+		options[optKeyID] = found.AccessKeyID
+		options[optSecret] = found.SecretAccessKey
+		if found.SessionToken != "" {
 			options[optToken] = found.SessionToken
 		}
 	}
@@ -176,16 +156,18 @@ func settleCredentials(ctx context.Context, chain aws.CredentialsProvider, optio
 }
 
 // bucketURL follows Lance, which takes a virtual-hosted endpoint to name the bucket already.
-func bucketURL(bucket string, options map[string]string) string {
-	switch endpoint, virtual := options[optEndpoint], options[optVirtualHost] == "true"; {
+func bucketURL(name string, options map[string]string) string {
+	endpoint := options[optEndpoint]
+	virtual := options[optVirtualHost] == "true"
+	switch {
 	case endpoint != "" && virtual:
 		return endpoint
 	case endpoint != "":
-		return endpoint + "/" + bucket
+		return endpoint + "/" + name
 	case virtual:
-		return "https://" + bucket + ".s3." + options[optRegion] + ".amazonaws.com"
+		return "https://" + name + ".s3." + options[optRegion] + ".amazonaws.com"
 	}
-	return "https://s3." + options[optRegion] + ".amazonaws.com/" + bucket
+	return "https://s3." + options[optRegion] + ".amazonaws.com/" + name
 }
 
 type fixedEndpoint struct{ address url.URL }
@@ -207,12 +189,14 @@ func bucketRegion(ctx context.Context, web aws.HTTPClient, address string) (stri
 	}
 	response, err := web.Do(request)
 	if err != nil {
-		return "", fmt.Errorf("asking for the bucket's region: %w; set region, or endpoint for a server other than AWS, in storage_options", err)
+		return "", fmt.Errorf("asking for the bucket's region: %w; "+
+			"set region, or endpoint for a server other than AWS, in storage_options", err)
 	}
 	defer response.Body.Close()
 	name, err := region(response.Header.Get("X-Amz-Bucket-Region"))
 	if err != nil {
-		return "", fmt.Errorf("AWS gives no region for the bucket (%s); check its name, or set region or endpoint in storage_options", response.Status)
+		return "", fmt.Errorf("AWS gives no region for the bucket (%s); "+
+			"check its name, or set region or endpoint in storage_options", response.Status)
 	}
 	return name, nil
 }
@@ -222,7 +206,7 @@ func httpClient(options map[string]string) aws.HTTPClient {
 		WithTimeout(durationOr(options[optTimeout], requestTimeout)).
 		WithDialerOptions(func(d *net.Dialer) { d.Timeout = durationOr(options[optConnectTimeout], connectTimeout) }).
 		WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConnsPerHost = 2 * Parallel
+			t.MaxIdleConnsPerHost = 2 * bucket.Parallel
 			t.TLSClientConfig.InsecureSkipVerify = options[optAnyCertificate] == "true"
 			if through, err := url.Parse(options[optProxy]); err == nil && through.Host != "" {
 				t.Proxy = http.ProxyURL(through)
@@ -233,10 +217,12 @@ func httpClient(options map[string]string) aws.HTTPClient {
 func retryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		// The SDK's quota of retries would be spent within a second of throttling.
-		o.MaxAttempts, o.RateLimiter = busyAttempts, ratelimit.None
+		o.RateLimiter = ratelimit.None
+		o.MaxAttempts = busyAttempts
 		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
-			if _, answered := errors.AsType[smithy.APIError](err); !answered && attempt >= silentAttempts {
+			_, answered := errors.AsType[smithy.APIError](err)
+			if !answered && attempt >= bucket.SilentAttempts {
 				return 0, err
 			}
 			wait := min(firstBackoff<<max(attempt-1, 0), lastBackoff)

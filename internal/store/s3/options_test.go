@@ -1,4 +1,4 @@
-package store
+package s3
 
 import (
 	"context"
@@ -9,56 +9,17 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"lancekeeper/internal/store/bucket"
 )
 
-func TestCanonicalS3(t *testing.T) {
-	for spelling, want := range map[string]string{
-		"s3://b": "s3://b", "S3A://b/db/t.lance//": "s3://b/db/t.lance", "s3://b/a%20b%2Fc": "s3://b/a b/c", "s3://b/a+b$c": "s3://b/a+b$c",
-		"s3://b/100%25%3f": "s3://b/100%25%3F", "s3://b/%252e%252e": "s3://b/%252e%252e",
-	} {
-		if got, err := Canonical(spelling, "/"); got != want || err != nil {
-			t.Errorf("Canonical(%q) = %q, %v", spelling, got, err)
-		}
-	}
-	for bad, want := range map[string]string{
-		"s3://": "bucket", "s3:///t": "bucket", "s3://id:hunter2@b/t": "bucket", "s3://b:9000/t": "bucket", "s3://b/t?key=hunter2": "query",
-		"s3://b/db/../t": "..", "s3://b/db/%2e%2E/t": "..", "s3://b/db/..%2Ft": "..", "s3://b/db//t": "doubled", "s3://b/./t": `"."`,
-		"s3://b/t" + " ": "space", "s3://b/a__0x2f__b": "__0x", "s3://b/.\t./t": "control", "s3://b/%00": "control", "s3://b/100%": "%25", "s3://b--x-s3/t": "S3 Express",
-		"s3+ddb://b/t?ddbTableName=x": "s3+ddb://", "gs://b/t": "gs://", "az://b/t": "az://",
-	} {
-		if got, err := Canonical(bad, "/"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("Canonical(%q) = %q, %v; want an error with %q", bad, got, err, want)
-		}
-	}
-	if top := Parent(Parent("s3://b/t")); top != "s3://b" {
-		t.Errorf("the top is %q", top)
-	}
-}
-
-func FuzzCanonicalS3(f *testing.F) {
-	for _, seed := range []string{"b/db/t.lance", "b/a%20b/%25", "b/db/%2e%2e/x", "b//x", "b/x%2F"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, rest string) {
-		uri, err := Canonical("s3a://"+rest, "")
-		if err != nil {
-			return
-		}
-		bucket, key := splitS3(uri)
-		again, err := Canonical(uri, "")
-		if fromKey, _ := ObjectURI(bucket, key); again != uri || fromKey != uri || err != nil || strings.Contains("/"+key+"/", "/../") {
-			t.Errorf("%q became %q, then %q (%v), and has the key %q", rest, uri, again, err, key)
-		}
-	})
-}
-
 func TestCheckOptions(t *testing.T) {
-	got, err := CheckOptions(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s", "token": "t", "aws_allow_http": "Yes", "timeout": "1m"})
+	got, err := checkOptions(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s", "token": "t", "aws_allow_http": "Yes", "timeout": "1m"})
 	want := map[string]string{optEndpoint: "https://h", optKeyID: "i", optSecret: "s", optToken: "t", optAllowHTTP: "true", optTimeout: "60000ms"}
 	if !maps.Equal(got, want) || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if merged := MergeOptions(got, map[string]string{optKeyID: "j", optSecret: "z"}); merged[optToken] != "" || merged[optEndpoint] == "" {
+	if merged := mergeOptions(got, map[string]string{optKeyID: "j", optSecret: "z"}); merged[optToken] != "" || merged[optEndpoint] == "" {
 		t.Errorf("new keys gave %v", merged)
 	}
 	for want, bad := range map[string]map[string]string{
@@ -66,7 +27,7 @@ func TestCheckOptions(t *testing.T) {
 		"two values": {"region": "a", "aws_region": "b"}, "no credentials": {"endpoint": "https://u:hunter2@h"}, "true or false": {"allow_http": "hunter2"},
 		"sse-c": {"aws_server_side_encryption": "sse-c"}, "a region": {"region": "x.example/hunter2"},
 	} {
-		if _, err := CheckOptions(bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := checkOptions(bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v gave %v", bad, err)
 		}
 	}
@@ -81,7 +42,9 @@ func isolate(t *testing.T, config string, env ...string) {
 		}
 	}
 	file := t.TempDir() + "/config"
-	must(t, os.WriteFile(file, []byte(config), 0o600))
+	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for _, entry := range append(env, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+file, "AWS_SHARED_CREDENTIALS_FILE="+file+"-none") {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
@@ -115,27 +78,16 @@ func TestTheWorkerIsToldWhatWeResolved(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			isolate(t, c.config, c.env...)
-			connection, err := (&remote{bucket: "b", given: c.given}).connect(t.Context())
+			connection, err := connect(t.Context(), "b", c.given, &bucket.Clock{})
 			got := fmt.Sprint(err)
 			if err == nil {
-				o := connection.options
+				o := connection.Options()
 				got = fmt.Sprintf("%s %s %s %s.", o[optEndpoint], o[optRegion], o[optKeyID], o[optToken])
 			}
 			if !strings.Contains(got, c.want) || strings.Contains(got, "hunter2") {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
-	}
-}
-
-func TestOverrides(t *testing.T) {
-	for entry, want := range map[string]bool{
-		"AWS_SESSION_TOKEN=x": true, "ENDPOINT=x": true, "token=x": true, "AWS_ENDPOINT_URL_S3=x": true, "S3_EXPRESS=1": true,
-		"AWS_REGION=x": false, "AWS_PROFILE=x": false, "AWS_WEB_IDENTITY_TOKEN_FILE=x": false, "PATH=x": false,
-	} {
-		if Overrides(entry) != want {
-			t.Errorf("Overrides(%q) is not %v", entry, want)
-		}
 	}
 }
 
