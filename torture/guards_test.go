@@ -23,7 +23,7 @@ func manyCopies(t *testing.T, binary string) *run { return copies(t, binary, 8) 
 
 func restoredDuring(jobs ...policy.Action) func(*testing.T, string) *run {
 	return func(t *testing.T, binary string) *run {
-		return replacements(t, binary, 100, jobs, []string{"restored"})
+		return replacements(t, setup{binary: binary, mayLeave: true}, 100, jobs, []string{"restored"})
 	}
 }
 

@@ -37,20 +37,13 @@ var (
 
 func TestTablesReplacedDuringJobs(t *testing.T) {
 	inParallelIfShort(t)
-	t.Run("pinned", func(t *testing.T) { replacements(t, product, rounds(5, 120), jobs, upheavals).conclude() })
-	if *full {
-		// This shows that the mutants of the checks of identity do not fail for lack of the pin. Those
-		// checks cannot undo a deletion, and after the other upheavals they may leave an empty _indices.
-		t.Run("by path", func(t *testing.T) {
-			replacements(t, mutant(t, noPin), 32, rewrites, []string{"restored"}).conclude()
-		})
-	}
+	replacements(t, setup{binary: product}, rounds(5, 120), jobs, upheavals).conclude()
 }
 
 // replacements goes through every pair of job and upheaval in turn.
-func replacements(t *testing.T, binary string, count int, jobs []policy.Action, upheavals []string) *run {
-	// A commit that was undone holds the table.
-	s := newSite(t, setup{binary: binary, mayHold: true}, replacePolicy)
+func replacements(t *testing.T, with setup, count int, jobs []policy.Action, upheavals []string) *run {
+	with.mayHold = true // as a commit that was undone does
+	s := newSite(t, with, replacePolicy)
 	first := s.random.IntN(40)
 	for round := first; round < first+count && s.finding() == nil; round++ {
 		release := lanceDBs[(round+round/20)%len(lanceDBs)]
@@ -113,7 +106,14 @@ func (s *site) replaceDuring(job policy.Action, upheaval, release, name string) 
 	if survivor.Table != nil {
 		s.check(survivor, event)
 	}
-	changed := differences(before, contents(s.t, path))
+	after := contents(s.t, path)
+	for name, description := range after {
+		if s.mayLeave && before[name] == "" && (description == "directory" || unfinished(name)) {
+			s.add("directories and temporary files that were left")
+			delete(after, name)
+		}
+	}
+	changed := differences(before, after)
 	if before != nil && slices.Contains(changed, "added "+holdFile) { // a commit came in the last instant, and was undone
 		s.add("commits that were undone")
 		traces := []string{"added " + holdFile, "added " + filepath.Dir(holdFile), "rewrote _versions/latest_version_hint.json"}

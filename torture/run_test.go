@@ -45,6 +45,8 @@ type setup struct {
 	stableRowIDs bool
 	// mayHold is set where the run itself damages tables.
 	mayHold bool
+	// mayLeave lets a job that lost its table leave directories and temporary files.
+	mayLeave bool
 }
 
 // run is one table with its workload. It ends at the first finding.
