@@ -10,7 +10,7 @@ command -v qemu-system-x86_64 >/dev/null || {
   exit 1
 }
 
-recipe=$(cat packaging/guest/image.sh internal/engine/requirements.txt | sha256sum)
+recipe=$(cat packaging/guest/image.sh internal/engine/locks/*.txt | sha256sum)
 if [ "$recipe" != "$(cat "$image/recipe" 2>/dev/null)" ]; then
   packaging/guest/image.sh "$image"
   echo "$recipe" >"$image/recipe"

@@ -14,7 +14,7 @@ import (
 func (a *app) engineCommand() *cobra.Command {
 	info := &cobra.Command{
 		Use:   "info",
-		Short: "Show which engine would be used",
+		Short: "Show the default engine, and the others that are installed",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return a.showEngine(cmd) },
 	}
@@ -31,11 +31,11 @@ func (a *app) engineCommand() *cobra.Command {
 }
 
 func (a *app) engineInstallCommand() *cobra.Command {
-	var force bool
+	var how engine.Installation
 	var bundle string
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Install pylance and make it the engine",
+		Short: "Install pylance and make it the default engine, or add it beside that",
 		Long: `Installs pylance into the cache directory, which otherwise happens on first need.
 Run it as the user that runs lancekeeper. A running daemon takes it up by itself.`,
 		Args: cobra.NoArgs,
@@ -44,18 +44,19 @@ Run it as the user that runs lancekeeper. A running daemon takes it up by itself
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
 		case !cmd.Flags().Changed("from"):
-			err = engine.InstallPackages(cmd.Context(), packages(), force, a.log)
+			err = how.FromIndex(cmd.Context(), packages(), a.log)
 		case slices.ContainsFunc([]string{"lance-version", "ray", "ray-version"}, cmd.Flags().Changed):
 			err = errors.New(`a bundle brings its own releases; choose them with "lancekeeper engine bundle"`)
 		default:
-			err = engine.InstallBundle(cmd.Context(), bundle, force, a.log)
+			err = how.FromBundle(cmd.Context(), bundle, a.log)
 		}
 		if err != nil {
 			return installError(err)
 		}
 		return a.showEngine(cmd)
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "build the environment anew even if it is there")
+	cmd.Flags().BoolVar(&how.Add, "add", false, "use it for tables of its own Lance release, and leave the default engine as it is")
+	cmd.Flags().BoolVar(&how.Force, "force", false, "build the environment anew even if it is there")
 	cmd.Flags().StringVar(&bundle, "from", "", "use no network, but this `file` from \"engine bundle\"")
 	a.jsonFlag(cmd)
 	return cmd
@@ -71,7 +72,8 @@ The other host needs the same platform and the same Python release as this one.`
 	}
 	packages := packageFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := engine.Bundle(cmd.Context(), args[0], packages(), a.log); err != nil {
+		err := engine.Bundle(cmd.Context(), args[0], packages(), a.log)
+		if err != nil {
 			return installError(err)
 		}
 		fmt.Println("wrote", plain(args[0]))
@@ -82,7 +84,7 @@ The other host needs the same platform and the same Python release as this one.`
 
 // packageFlags returns the function that reads them.
 func packageFlags(cmd *cobra.Command) func() engine.Packages {
-	lance := cmd.Flags().String("lance-version", engine.Pinned, "pylance `release`")
+	lance := cmd.Flags().String("lance-version", engine.Pinned, "pylance `release`, or only its major")
 	withRay := cmd.Flags().Bool("ray", false, "add Ray, which engine.ray.address needs")
 	ray := cmd.Flags().String("ray-version", engine.PinnedRay, "add this `release` of Ray; it must be the cluster's")
 	return func() engine.Packages {
@@ -115,16 +117,34 @@ func (a *app) showEngine(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if a.asJSON {
-		return printJSON(info)
+	installed, err := e.List(cmd.Context())
+	if err != nil {
+		return err
 	}
+	if a.asJSON {
+		return printJSON(struct {
+			engine.Info
+			Engines []engine.Info `json:"engines"`
+		}{info, installed})
+	}
+	printEngines(info, installed)
+	return nil
+}
+
+func printEngines(info engine.Info, installed []engine.Info) {
 	status := "installed and working"
 	if !info.Installed {
 		status = `not installed yet; that happens on first need, or with "lancekeeper engine install"`
 	}
-	if fmt.Println("pylance ", info.Lance); info.Ray != "" {
+	fmt.Println("pylance ", info.Lance)
+	if info.Ray != "" {
 		fmt.Println("ray     ", info.Ray)
 	}
-	fmt.Printf("python   %s\nstatus   %s\n", plain(info.Python), status)
-	return nil
+	fmt.Println("python  ", plain(info.Python))
+	fmt.Println("status  ", status)
+	for _, other := range installed {
+		if !other.Default {
+			fmt.Printf("also     pylance %-7s %s\n", other.Lance, plain(other.Python))
+		}
+	}
 }

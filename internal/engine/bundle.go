@@ -31,16 +31,11 @@ const thisPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 var pythonRelease = regexp.MustCompile(`^3\.\d+$`)
 
-// source is where packages come from. The zero value is the package index.
-type source struct {
-	// wheels is a directory of them, which need the Python release in python.
-	wheels, python string
-}
-
-// Bundle downloads the packages into one file, for InstallBundle on a host of
+// Bundle downloads the packages into one file, for FromBundle on a host of
 // the same platform and Python release.
 func Bundle(ctx context.Context, file string, packages Packages, log *zap.Logger) error {
-	if err := packages.check(); err != nil {
+	packages, err := packages.exact()
+	if err != nil {
 		return err
 	}
 	// Made first, so that a bad path fails before the download.
@@ -56,11 +51,13 @@ func Bundle(ctx context.Context, file string, packages Packages, log *zap.Logger
 	}
 	defer work.remove()
 	wheels := filepath.Join(work.path, "wheels")
-	if err := download(ctx, environment{work.path, packages.Lance}, wheels, packages, log); err != nil {
+	err = download(ctx, environment{work.path, packages.Lance}, wheels, packages, log)
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	archive := tar.NewWriter(out)
-	if err := errors.Join(archive.AddFS(os.DirFS(wheels)), archive.Close(), out.Chmod(0o644), out.Close()); err != nil {
+	err = errors.Join(archive.AddFS(os.DirFS(wheels)), archive.Close(), out.Chmod(0o644), out.Close())
+	if err != nil {
 		return err
 	}
 	return os.Rename(out.Name(), file)
@@ -68,14 +65,15 @@ func Bundle(ctx context.Context, file string, packages Packages, log *zap.Logger
 
 // download uses pip, in a throwaway environment, because uv cannot save wheels.
 func download(ctx context.Context, v environment, wheels string, packages Packages, log *zap.Logger) error {
-	create, _, err := v.installer(ctx, source{})
+	commands, err := v.installer(ctx, source{})
 	if err != nil {
 		return err
 	}
-	if filepath.Base(create[0]) == "uv" {
-		create = append(create, "--seed")
+	if filepath.Base(commands.create[0]) == "uv" {
+		commands.create = append(commands.create, "--seed")
 	}
-	if err := v.create(ctx, log, create, source{}); err != nil {
+	err = v.create(ctx, log, commands.create, source{})
+	if err != nil {
 		return err
 	}
 	wanted := []requirement{lanceRequirement(packages.Lance)}
@@ -83,7 +81,8 @@ func download(ctx context.Context, v environment, wheels string, packages Packag
 		wanted = append(wanted, rayRequirement(packages.Ray))
 	}
 	for _, r := range wanted {
-		if err := v.fetch(ctx, log, append(v.pip("download"), "--dest", wheels), r, source{}); err != nil {
+		err = v.fetch(ctx, log, append(v.pip("download"), "--dest", wheels), r, source{})
+		if err != nil {
 			return err
 		}
 	}
@@ -100,9 +99,9 @@ func download(ctx context.Context, v environment, wheels string, packages Packag
 	return os.WriteFile(filepath.Join(wheels, labelFile), text, 0o644)
 }
 
-// InstallBundle is Install without a network. The wheels of the pinned releases
+// FromBundle installs without a network. The wheels of the locked releases
 // are checked against the hashes in this binary, not against the bundle's word.
-func InstallBundle(ctx context.Context, file string, force bool, log *zap.Logger) error {
+func (how Installation) FromBundle(ctx context.Context, file string, log *zap.Logger) error {
 	work, err := newScratch()
 	if err != nil {
 		return err
@@ -113,34 +112,44 @@ func InstallBundle(ctx context.Context, file string, force bool, log *zap.Logger
 		return err
 	}
 	if label.Platform != thisPlatform {
-		return fmt.Errorf("%s was made for %s, and this host is %s; make the bundle on a host like this one", file, label.Platform, thisPlatform)
+		return fmt.Errorf("%s was made for %s, and this host is %s; make the bundle on a host like this one",
+			file, label.Platform, thisPlatform)
 	}
-	return install(ctx, label.Packages, source{work.path, label.Python}, force, log)
+	return how.install(ctx, label.Packages, source{work.path, label.Python}, log)
 }
 
-func unpack(file, dir string) (label bundleLabel, err error) {
+func unpack(file, dir string) (bundleLabel, error) {
+	var label bundleLabel
 	in, err := os.Open(file)
 	if err != nil {
 		return label, err
 	}
 	defer in.Close()
-	for archive := tar.NewReader(in); err == nil; {
-		var header *tar.Header
-		switch header, err = archive.Next(); {
-		case err != nil:
-		case header.Name == labelFile:
-			err = json.NewDecoder(io.LimitReader(archive, 1<<16)).Decode(&label)
-		case strings.HasSuffix(header.Name, ".whl"):
-			err = save(archive, filepath.Join(dir, filepath.Base(header.Name)))
-		}
+	archive := tar.NewReader(in)
+	for err == nil {
+		err = unpackNext(archive, dir, &label)
 	}
-	if _, local := errors.AsType[*os.PathError](err); local {
+	_, local := errors.AsType[*os.PathError](err)
+	if local {
 		return label, err
 	}
 	if !errors.Is(err, io.EOF) || !pythonRelease.MatchString(label.Python) {
 		return label, fmt.Errorf(`%s is not a whole engine bundle; copy it again, or make one with "lancekeeper engine bundle"`, file)
 	}
 	return label, nil
+}
+
+func unpackNext(archive *tar.Reader, dir string, label *bundleLabel) error {
+	header, err := archive.Next()
+	switch {
+	case err != nil:
+		return err
+	case header.Name == labelFile:
+		return json.NewDecoder(io.LimitReader(archive, 1<<16)).Decode(label)
+	case strings.HasSuffix(header.Name, ".whl"):
+		return save(archive, filepath.Join(dir, filepath.Base(header.Name)))
+	}
+	return nil
 }
 
 func save(from io.Reader, path string) error {

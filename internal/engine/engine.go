@@ -1,4 +1,4 @@
-// Package engine installs and supervises the pylance worker, which does
+// Package engine installs and supervises the pylance workers, which do
 // everything that writes Lance data or commits.
 package engine
 
@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -16,44 +15,38 @@ import (
 
 // Options are the policy file's engine keys.
 type Options struct {
-	// Python names an interpreter that has pylance. Empty means our own environment.
+	// Python names an interpreter that has pylance, as the default engine. Empty means our own environment.
 	Python      string
 	MemoryLimit int64
 	Timeout     time.Duration
 	// Idle is how long a worker stays alive without a job.
 	Idle    time.Duration
 	Threads int
-	// RayAddress, if set, names the cluster that runs the tasks of a job.
+	// RayAddress, if set, names the cluster that runs the tasks of the default engine's jobs.
 	RayAddress string
 }
 
-// Engine runs jobs, each on a worker of its own. Workers start on demand.
+// Engine runs jobs, each on a worker of its own and with the pylance release that it names. Workers start on demand.
 type Engine struct {
 	opts Options
 	log  *zap.Logger
+	// locked has the pylance releases for which we have a list of hashes.
+	locked       []string
+	pool         pool
+	interpreters interpreters
+	failures     failures
 
 	mu     sync.Mutex
-	idle   []*worker
-	closed bool
-	// external caches the pylance release of opts.Python.
-	external string
+	tidied time.Time
 }
 
 // New returns an engine. Nothing is installed or started before the first job.
 func New(opts Options, log *zap.Logger) *Engine {
-	return &Engine{opts: opts, log: log}
+	return &Engine{opts: opts, log: log, locked: Locked()}
 }
 
 // Close stops the idle workers, and the busy ones as their jobs end.
-func (e *Engine) Close() {
-	e.mu.Lock()
-	idle := e.idle
-	e.idle, e.closed = nil, true
-	e.mu.Unlock()
-	for _, w := range idle {
-		w.stop()
-	}
-}
+func (e *Engine) Close() { e.pool.close() }
 
 // Table is what a job works on.
 type Table struct {
@@ -63,6 +56,10 @@ type Table struct {
 	Version uint64 `json:"version"`
 	// StorageOptions may hold secrets, which is why they travel on the socket.
 	StorageOptions map[string]string `json:"storage_options"`
+	// Release is the pylance release that the job was planned for, as Info.Lance has it. Empty means the default engine's.
+	Release string `json:"-"`
+	// Python, if set, is an interpreter of the user's own that runs the job.
+	Python string `json:"-"`
 	// Lock is handed to the worker, so that the table stays locked for as long
 	// as the job runs, even if we die first.
 	Lock *os.File `json:"-"`
@@ -70,6 +67,16 @@ type Table struct {
 	Dir *os.File `json:"-"`
 	// Guard, if set, has the last word on each change to the table.
 	Guard Guard `json:"-"`
+}
+
+// On returns the table for a job that the given engine runs.
+func (t Table) On(engine Info) Table {
+	t.Release = engine.Lance
+	t.Python = ""
+	if !engine.Managed {
+		t.Python = engine.Python
+	}
+	return t
 }
 
 // Guard follows a job. It must be safe for concurrent use.
@@ -82,13 +89,19 @@ type Guard interface {
 	Confirm(ctx context.Context) error
 }
 
-func run[Result any](ctx context.Context, e *Engine, op string, t Table, args any) (Result, error) {
+// Run has a worker call the Python function named op, which a module under worker/ marks with @job.
+// The fields of args, as JSON, are its keywords.
+func Run[Result any](ctx context.Context, e *Engine, op string, t Table, args any) (Result, error) {
 	var result Result
-	w, err := e.take(ctx)
+	info, err := e.named(ctx, t)
 	if err != nil {
 		return result, err
 	}
-	defer e.release(w)
+	w, err := e.take(ctx, info)
+	if err != nil {
+		return result, err
+	}
+	defer e.pool.put(w)
 	if t.Guard != nil {
 		err = t.Guard.Begin(ctx)
 		if err != nil {
@@ -97,66 +110,53 @@ func run[Result any](ctx context.Context, e *Engine, op string, t Table, args an
 	}
 	progress := newMeter(e.log, t.URI, strings.ReplaceAll(op, "_", " "))
 	defer progress.stop()
-	err = w.call(ctx, request{Op: op, Table: t, Args: args}, progress, &result)
+	job := request{Op: op, Release: t.Release, Table: t, Args: args}
+	err = w.call(ctx, job, progress, &result)
 	if errors.Is(err, ErrUnavailable) {
 		w.stop() // its connection to the cluster may be beyond repair
 	}
 	return result, err
 }
 
-func (e *Engine) take(ctx context.Context) (*worker, error) {
-	if w := e.takeIdle(ctx); w != nil {
+func run[Result any](ctx context.Context, e *Engine, op string, t Table, args any) (Result, error) {
+	return Run[Result](ctx, e, op, t, args)
+}
+
+// Check starts a worker of the default engine, to show that its environment works.
+func (e *Engine) Check(ctx context.Context) error { return e.CheckFor(ctx, Table{}) }
+
+// CheckFor starts a worker for the table's jobs, and installs its engine on first need.
+func (e *Engine) CheckFor(ctx context.Context, t Table) error {
+	info, err := e.named(ctx, t)
+	if err != nil {
+		return err
+	}
+	w, err := e.take(ctx, info)
+	if err != nil {
+		return err
+	}
+	e.pool.put(w)
+	return nil
+}
+
+func (e *Engine) take(ctx context.Context, info Info) (*worker, error) {
+	opts := e.opts
+	opts.Python = ""
+	if !info.Managed {
+		opts.Python = info.Python
+	}
+	// The nodes of a cluster have one release.
+	if !info.Default {
+		opts.RayAddress = ""
+	}
+	e.tidy(info)
+	w := e.pool.take(workerKind{python: info.Python, release: info.Lance, rayAddress: opts.RayAddress})
+	if w != nil {
 		return w, nil
 	}
-	python, err := e.Python(ctx)
+	err := e.ensure(ctx, info)
 	if err != nil {
 		return nil, err
 	}
-	return startWorker(ctx, python, e.opts, e.log)
-}
-
-func (e *Engine) takeIdle(ctx context.Context) *worker {
-	want, _ := e.Version(ctx)
-	for {
-		e.mu.Lock()
-		if len(e.idle) == 0 {
-			e.mu.Unlock()
-			return nil
-		}
-		w := e.idle[len(e.idle)-1]
-		e.idle = e.idle[:len(e.idle)-1]
-		e.mu.Unlock()
-		w.retire.Stop()
-		// The planner goes by the selected release, which can change while we run.
-		if w.alive() && w.version == want {
-			return w
-		}
-		w.stop()
-	}
-}
-
-func (e *Engine) release(w *worker) {
-	// A worker that has grown would get the next job killed for this one's memory.
-	reusable := w.alive() && (e.opts.MemoryLimit == 0 || w.memory() < e.opts.MemoryLimit/2)
-	e.mu.Lock()
-	if reusable = reusable && !e.closed; reusable {
-		e.idle = append(e.idle, w)
-		w.retire = time.AfterFunc(e.opts.Idle, func() { e.retire(w) })
-	}
-	e.mu.Unlock()
-	if !reusable {
-		w.stop()
-	}
-}
-
-func (e *Engine) retire(w *worker) {
-	e.mu.Lock()
-	i := slices.Index(e.idle, w)
-	if i >= 0 {
-		e.idle = slices.Delete(e.idle, i, i+1)
-	}
-	e.mu.Unlock()
-	if i >= 0 {
-		w.stop()
-	}
+	return startWorker(ctx, info, opts, e.log)
 }

@@ -1,53 +1,31 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 const (
-	// Pinned is the pylance release that is installed unless another is chosen.
+	// Pinned is the pylance release of the default engine, unless another is chosen.
 	Pinned = "15.0.0"
-	// oldestMajor is the oldest release whose behaviour our tests pin.
-	oldestMajor = 13
 
 	// selectedFile holds the release chosen with "engine install --lance-version".
 	selectedFile = "selected"
-	// readyFile is written last, so an interrupted install is never used.
+	// addedPrefix and a line name the file that holds the release chosen with "engine install --add".
+	addedPrefix = "added-"
+	// readyFile is written last, so an interrupted install is never used. Its time is that of the last use.
 	readyFile = "lancekeeper-ready"
+	envPrefix = "pylance-"
 )
-
-var releasePattern = regexp.MustCompile(`^(\d+)\.\d+\.\d+[0-9a-z.]*$`)
-
-func checkDrivable(version string) error {
-	m := releasePattern.FindStringSubmatch(version)
-	if m == nil {
-		return fmt.Errorf("%q is not a pylance release; give one such as %s", version, Pinned)
-	}
-	if major, _ := strconv.Atoi(m[1]); major < oldestMajor {
-		return fmt.Errorf("pylance %s is too old: lancekeeper drives %d.0.0 and later", version, oldestMajor)
-	}
-	return nil
-}
-
-func repairAdvice(opts Options) string {
-	if opts.Python != "" {
-		return fmt.Sprintf("run \"%s -m pip install pylance==%s numpy\", or remove engine.python from the policy", opts.Python, Pinned)
-	}
-	return `run "lancekeeper engine install --force" to rebuild the environment`
-}
 
 // CacheDir returns the directory that holds the environments.
 func CacheDir() (string, error) {
 	for _, name := range []string{"LANCEKEEPER_CACHE_DIR", "CACHE_DIRECTORY"} {
-		if dir, _, _ := strings.Cut(os.Getenv(name), ":"); dir != "" {
+		dir, _, _ := strings.Cut(os.Getenv(name), ":")
+		if dir != "" {
 			return filepath.Abs(dir)
 		}
 	}
@@ -58,91 +36,22 @@ func CacheDir() (string, error) {
 	return filepath.Join(dir, "lancekeeper"), nil
 }
 
-// Info describes the engine that a job would use.
-type Info struct {
-	Lance     string `json:"lance"`
-	Python    string `json:"python"`
-	Installed bool   `json:"installed"`
-	// Managed is false when the policy names the interpreter.
-	Managed bool `json:"managed"`
-	// Ray is the release in a managed environment, if it has one.
-	Ray string `json:"ray,omitempty"`
+// installCommand is the one that installs an engine, and changes nothing else.
+func installCommand(info Info) string {
+	switch {
+	case !info.Default:
+		return "lancekeeper engine install --add --lance-version " + info.Lance
+	case info.Lance != Pinned:
+		return "lancekeeper engine install --lance-version " + info.Lance
+	}
+	return "lancekeeper engine install"
 }
 
-// Info installs nothing.
-func (e *Engine) Info(ctx context.Context) (Info, error) {
-	info, err := e.locate(ctx)
-	if cache, _ := CacheDir(); info.Managed {
-		env := environment{cache, info.Lance}
-		info.Python, info.Installed, info.Ray = env.python(), env.ready(), env.ray()
+func repairAdvice(info Info) string {
+	if !info.Managed {
+		return fmt.Sprintf(`run "%s -m pip install pylance==%s numpy", or remove engine.python from the policy`, info.Python, Pinned)
 	}
-	return info, err
-}
-
-// locate is the part of Info that is cheap enough for every look at a table.
-func (e *Engine) locate(ctx context.Context) (Info, error) {
-	if e.opts.Python != "" {
-		version, err := e.externalVersion(ctx)
-		return Info{Lance: version, Python: e.opts.Python, Installed: err == nil}, err
-	}
-	cache, err := CacheDir()
-	if err != nil {
-		return Info{}, err
-	}
-	info := Info{Lance: Pinned, Managed: true}
-	if chosen, err := os.ReadFile(filepath.Join(cache, selectedFile)); err == nil {
-		info.Lance = strings.TrimSpace(string(chosen))
-		if err := checkDrivable(info.Lance); err != nil {
-			return Info{}, fmt.Errorf("%w: %w; %s", ErrUnavailable, err, repairAdvice(e.opts))
-		}
-	}
-	return info, nil
-}
-
-// Version returns the pylance release that a job would use.
-func (e *Engine) Version(ctx context.Context) (string, error) {
-	info, err := e.locate(ctx)
-	return info.Lance, err
-}
-
-// Python returns the engine's interpreter, and installs it on first need.
-func (e *Engine) Python(ctx context.Context) (string, error) {
-	info, err := e.Info(ctx)
-	if err != nil || info.Installed {
-		return info.Python, err
-	}
-	return Prepare(ctx, info.Lance, false, e.log)
-}
-
-// Check starts a worker, to show that the environment works.
-func (e *Engine) Check(ctx context.Context) error {
-	w, err := e.take(ctx)
-	if err == nil {
-		e.release(w)
-	}
-	return err
-}
-
-func (e *Engine) externalVersion(ctx context.Context) (string, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.external != "" {
-		return e.external, nil
-	}
-	output := &lineLog{emit: func(string) {}}
-	cmd := exec.CommandContext(ctx, e.opts.Python, "-s", "-c", "import importlib.metadata as m; print(m.version('pylance'))")
-	cmd.Dir, cmd.Stderr = "/", output
-	out, err := cmd.Output()
-	version := strings.TrimSpace(string(out))
-	if err == nil {
-		err = checkDrivable(version)
-	}
-	if err != nil {
-		return "", fmt.Errorf("%w: engine.python %s has no usable pylance (%s); %s",
-			ErrUnavailable, e.opts.Python, strings.TrimSpace(err.Error()+" "+output.tail(1)), repairAdvice(e.opts))
-	}
-	e.external = version
-	return version, nil
+	return fmt.Sprintf(`run "%s --force" to rebuild the environment`, installCommand(info))
 }
 
 // pythonEnv keeps the caller's Python settings out of an environment of ours.
@@ -153,14 +62,63 @@ func pythonEnv(opts Options) []string {
 }
 
 // environment is a virtual environment with one pylance release.
-type environment struct{ cache, version string }
+type environment struct {
+	cache string
+	// version is a release, or a bare line for an environment that Follow made.
+	version string
+}
 
-func (v environment) dir() string    { return filepath.Join(v.cache, "pylance-"+v.version) }
+// environmentOf takes a managed engine.
+func environmentOf(info Info) environment {
+	dir := filepath.Dir(filepath.Dir(info.Python))
+	return environment{filepath.Dir(dir), strings.TrimPrefix(filepath.Base(dir), envPrefix)}
+}
+
+func environments(cache string) []environment {
+	entries, _ := os.ReadDir(cache)
+	var all []environment
+	for _, entry := range entries {
+		version, ours := strings.CutPrefix(entry.Name(), envPrefix)
+		if ours && linePattern.MatchString(version) && !strings.HasSuffix(version, formerSuffix) {
+			all = append(all, environment{cache, version})
+		}
+	}
+	return all
+}
+
+// addedRelease returns the release that was added by hand for a line, or "".
+func addedRelease(cache string, wanted line) string {
+	text, _ := os.ReadFile(filepath.Join(cache, addedPrefix+wanted.String()))
+	release := strings.TrimSpace(string(text))
+	if checkDrivable(release) != nil || !exists(environment{cache, release}.dir()) {
+		return ""
+	}
+	return release
+}
+
+func (v environment) dir() string    { return filepath.Join(v.cache, envPrefix+v.version) }
 func (v environment) python() string { return filepath.Join(v.dir(), "bin", "python") }
 
 func (v environment) ready() bool {
-	_, marked := os.Stat(filepath.Join(v.dir(), readyFile))
-	// The link dangles once the system's Python has been replaced.
-	_, linked := os.Stat(v.python())
-	return marked == nil && linked == nil
+	// The link to the interpreter dangles once the system's Python has been replaced.
+	return exists(filepath.Join(v.dir(), readyFile)) && exists(v.python())
 }
+
+func (v environment) info() Info {
+	info := Info{Lance: v.version, Python: v.python(), Installed: v.ready(), Managed: true}
+	if !releasePattern.MatchString(v.version) {
+		info.Lance = v.installed("pylance")
+	}
+	return info
+}
+
+// installed returns the release of a package in the environment, or "".
+func (v environment) installed(name string) string {
+	records, _ := filepath.Glob(filepath.Join(escapeGlob(v.dir()), "lib", "*", "site-packages", name+"-*.dist-info"))
+	if len(records) == 0 {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(filepath.Base(records[0]), name+"-"), ".dist-info")
+}
+
+var escapeGlob = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace

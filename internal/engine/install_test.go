@@ -63,7 +63,8 @@ func TestNoNetwork(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	if text := wantUnavailable(t, engine.Options{}, "cannot reach the package index", "PIP_INDEX_URL"); strings.Contains(text, "secret") {
+	text := wantUnavailable(t, engine.Options{}, "from the package index failed", "PIP_INDEX_URL", `run "lancekeeper engine install"`)
+	if strings.Contains(text, "secret") {
 		t.Errorf("the password is in %q", text)
 	}
 	left, _ := filepath.Glob(cache + "/*")
@@ -83,12 +84,13 @@ func TestBrokenEnvironment(t *testing.T) {
 func TestTooOldRelease(t *testing.T) {
 	python := bareEnvironment(t, lancetest.Python(t), t.TempDir())
 	sites, _ := filepath.Glob(filepath.Dir(python) + "/../lib/*/site-packages")
-	record := sites[0] + "/pylance-8.0.0.dist-info"
-	must(t, errors.Join(os.Mkdir(record, 0o755), os.WriteFile(record+"/METADATA", []byte("Name: pylance\nVersion: 8.0.0\n"), 0o644)))
-	wantUnavailable(t, engine.Options{Python: python}, "8.0.0 is too old", "13.0.0 and later")
+	record := sites[0] + "/pylance-0.38.3.dist-info"
+	must(t, errors.Join(os.Mkdir(record, 0o755), os.WriteFile(record+"/METADATA", []byte("Name: pylance\nVersion: 0.38.3\n"), 0o644)))
+	wantUnavailable(t, engine.Options{Python: python}, "0.38.3 is too old", "0.39 and later")
 
 	emptyCache(t)
-	wantText(t, engine.Install(t.Context(), "12.0.0", false, zap.NewNop()), "too old")
+	wantText(t, engine.Install(t.Context(), "0.36.0", false, zap.NewNop()), "too old")
+	wantText(t, engine.Install(t.Context(), "12.0.0", false, zap.NewNop()), "too old to be the default", "--add")
 	wantText(t, engine.Install(t.Context(), "latest", false, zap.NewNop()), "not a pylance release")
 }
 
@@ -102,6 +104,7 @@ func TestInstallSelectsTheRelease(t *testing.T) {
 		must(t, engine.Install(t.Context(), release, false, zap.NewNop()))
 		info, err := engine.New(engine.Options{}, zap.NewNop()).Info(t.Context())
 		must(t, err)
-		equal(t, "info", info, engine.Info{Lance: release, Python: cache + "/pylance-" + release + "/bin/python", Installed: true, Managed: true})
+		python := cache + "/pylance-" + release + "/bin/python"
+		equal(t, "info", info, engine.Info{Lance: release, Python: python, Installed: true, Managed: true, Default: true})
 	}
 }

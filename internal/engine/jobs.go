@@ -24,7 +24,7 @@ type Group struct {
 // Compact rewrites the groups and commits them together. It fails, rather than
 // do something else, if Lance would not group the fragments that way.
 func (e *Engine) Compact(ctx context.Context, t Table, groups []Group, deferRemap bool) (Committed, error) {
-	return run[Committed](ctx, e, "compact", t, map[string]any{"groups": groups, "defer": deferRemap})
+	return Run[Committed](ctx, e, "compact", t, map[string]any{"groups": groups, "defer": deferRemap})
 }
 
 // Optimize describes an update of indices.
@@ -40,7 +40,7 @@ type Optimize struct {
 
 // OptimizeIndices adds unindexed rows to indices, in one commit.
 func (e *Engine) OptimizeIndices(ctx context.Context, t Table, o Optimize) (Committed, error) {
-	return run[Committed](ctx, e, "optimize_indices", t, o)
+	return Run[Committed](ctx, e, "optimize_indices", t, o)
 }
 
 // Segment is an index segment as the manifest has it.
@@ -60,7 +60,7 @@ type Rebuilt struct {
 // RebuildSegments builds segments of one index anew from the table's rows, with
 // the definition and model they had. They are committed in the order given.
 func (e *Engine) RebuildSegments(ctx context.Context, t Table, segments []Segment) (Rebuilt, error) {
-	return run[Rebuilt](ctx, e, "rebuild_segments", t, map[string]any{"segments": segments})
+	return Run[Rebuilt](ctx, e, "rebuild_segments", t, map[string]any{"segments": segments})
 }
 
 // Dropped is the result of DropReuse.
@@ -73,7 +73,7 @@ type Dropped struct {
 // DropReuse removes the reuse index, provided that the latest version has no
 // index entry besides those given. Otherwise it returns ErrConflict.
 func (e *Engine) DropReuse(ctx context.Context, t Table, proven []uuid.UUID) (Dropped, error) {
-	return run[Dropped](ctx, e, "drop_reuse", t, map[string]any{"proven": proven})
+	return Run[Dropped](ctx, e, "drop_reuse", t, map[string]any{"proven": proven})
 }
 
 // Pruned is the result of Prune.
@@ -90,7 +90,7 @@ func (e *Engine) Prune(ctx context.Context, t Table, versions []uint64) (Pruned,
 
 // PrunePaced is Prune with at most perSecond deletes, or no limit for 0.
 func (e *Engine) PrunePaced(ctx context.Context, t Table, versions []uint64, perSecond int64) (Pruned, error) {
-	return run[Pruned](ctx, e, "prune", t, map[string]any{"versions": versions, "per_second": perSecond})
+	return Run[Pruned](ctx, e, "prune", t, map[string]any{"versions": versions, "per_second": perSecond})
 }
 
 // Doomed is a file that a prune would remove.
@@ -103,11 +103,11 @@ type Doomed struct {
 
 // ExplainPrune is Lance's own dry run of Prune.
 func (e *Engine) ExplainPrune(ctx context.Context, t Table, versions []uint64) ([]Doomed, error) {
-	return run[[]Doomed](ctx, e, "explain_prune", t, map[string]any{"versions": versions})
+	return Run[[]Doomed](ctx, e, "explain_prune", t, map[string]any{"versions": versions})
 }
 
 // Seal commits a delete that changes no row, and names the given fragments as
 // changed or, if the table no longer has them, as removed.
 func (e *Engine) Seal(ctx context.Context, t Table, fragments []uint32) (Committed, error) {
-	return run[Committed](ctx, e, "seal", t, map[string]any{"fragments": fragments})
+	return Run[Committed](ctx, e, "seal", t, map[string]any{"fragments": fragments})
 }

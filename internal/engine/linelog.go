@@ -35,7 +35,8 @@ func (l *lineLog) Write(p []byte) (int, error) {
 			break
 		}
 		line := userinfo.ReplaceAllString(redact(strings.TrimSpace(string(l.partial)), l.secrets), "://***@")
-		if l.partial = l.partial[:0]; line != "" {
+		l.partial = l.partial[:0]
+		if line != "" {
 			l.lines = append(l.lines[max(0, len(l.lines)-keptLines+1):], line)
 			l.emit(line)
 		}

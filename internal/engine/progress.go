@@ -40,11 +40,17 @@ func newMeter(log *zap.Logger, uri, stage string) *meter {
 	return &meter{Progress: Progress{Table: uri, Stage: stage}, log: log, display: display, start: now, logged: now}
 }
 
-func (m *meter) tick(now time.Time) {
+// tick takes what the worker said last, if it has said anything.
+func (m *meter) tick(now time.Time, latest *Progress) {
 	if m == nil {
 		return
 	}
-	if m.Elapsed = now.Sub(m.start); m.display != nil {
+	if latest != nil {
+		m.Stage = latest.Stage
+		m.Done = latest.Done
+	}
+	m.Elapsed = now.Sub(m.start)
+	if m.display != nil {
 		m.display.Show(m.Progress)
 	} else if now.Sub(m.logged) >= progressEvery {
 		m.logged = now

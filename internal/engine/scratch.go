@@ -30,7 +30,8 @@ func newScratch() (*scratch, error) {
 	}
 	s := &scratch{path: path}
 	source, _ := fs.Sub(workerSource, "worker")
-	if s.lock, err = tryLock(path); err == nil {
+	s.lock, err = tryLock(path, syscall.LOCK_EX)
+	if err == nil {
 		err = os.CopyFS(filepath.Join(path, "lancekeeper_worker"), source)
 	}
 	if err != nil {
@@ -48,23 +49,30 @@ func (s *scratch) remove() {
 func removeAbandonedScratch() {
 	paths, _ := filepath.Glob(filepath.Join(os.TempDir(), scratchPattern))
 	for _, path := range paths {
-		// A new one is unlocked for an instant.
 		info, err := os.Lstat(path)
-		if err != nil || !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() || time.Since(info.ModTime()) < time.Minute {
+		if err != nil || !info.IsDir() {
 			continue
 		}
-		if lock, err := tryLock(path); err == nil {
+		ours := int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
+		// A new one is unlocked for an instant.
+		if !ours || time.Since(info.ModTime()) < time.Minute {
+			continue
+		}
+		lock, err := tryLock(path, syscall.LOCK_EX)
+		if err == nil {
 			(&scratch{path, lock}).remove()
 		}
 	}
 }
 
-func tryLock(path string) (*os.File, error) {
+// tryLock takes syscall.LOCK_EX or syscall.LOCK_SH.
+func tryLock(path string, how int) (*os.File, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	err = syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB)
+	if err != nil {
 		f.Close()
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem,
 	if len(checks.Compactions) == 0 && checks.Rows == "" && len(checks.Lookups) == 0 {
 		return nil, nil
 	}
-	done, err := run[verified](ctx, e, "verify", t, checks)
+	done, err := Run[verified](ctx, e, "verify", t, checks)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnchecked, err)
 	}
@@ -64,10 +65,14 @@ func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem,
 	if len(done.Unchecked) == 0 {
 		return done.Problems, nil
 	}
-	for i, cause := range done.Unchecked {
-		done.Unchecked[i] = presentable(cause, secrets)
+	var all jobError
+	var texts []string
+	for _, cause := range done.Unchecked {
+		texts = append(texts, presentable(cause.Text, secrets))
+		all.Class = cmp.Or(all.Class, cause.Class)
 	}
-	return done.Problems, fmt.Errorf("%w %w", ErrUnchecked, jobError(strings.Join(done.Unchecked, "; ")))
+	all.Text = strings.Join(texts, "; ")
+	return done.Problems, fmt.Errorf("%w %w", ErrUnchecked, &all)
 }
 
 // presentable cuts last, since half a secret would not be recognised.
@@ -78,5 +83,5 @@ func presentable(text string, secrets []string) string {
 type verified struct {
 	Problems []Problem `json:"problems"`
 	// Unchecked has the first few checks that did not finish, each with its cause.
-	Unchecked []string `json:"unchecked"`
+	Unchecked []jobError `json:"unchecked"`
 }

@@ -8,28 +8,23 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"runtime"
-	"slices"
-	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"go.uber.org/zap"
 
 	"lancekeeper/internal/store"
 )
 
-const (
-	memoryPoll   = 100 * time.Millisecond
-	startTimeout = 2 * time.Minute
-)
+const memoryPoll = 100 * time.Millisecond
 
 type request struct {
-	Op    string `json:"op"`
-	Table Table  `json:"table"`
-	Args  any    `json:"args"`
+	Op string `json:"op"`
+	// Release, if set, is the only pylance release that may run the job.
+	Release string `json:"release"`
+	Table   Table  `json:"table"`
+	Args    any    `json:"args"`
 	// Pinned says that the last descriptor sent is the table's directory.
 	Pinned bool `json:"pinned"`
 	// Deadline, in Unix seconds, is when the worker ends itself. One that was
@@ -39,7 +34,7 @@ type request struct {
 
 type response struct {
 	Result json.RawMessage `json:"result"`
-	Error  string          `json:"error"`
+	Error  *jobError       `json:"error"`
 	// One of these is set on each line that comes ahead of the answer.
 	Progress *Progress `json:"progress"`
 	Wrote    []string  `json:"wrote"`
@@ -51,124 +46,23 @@ type response struct {
 // that nothing a library prints can be mistaken for an answer.
 type worker struct {
 	opts    Options
-	version string
+	kind    workerKind
 	process *os.Process
 	conn    *net.UnixConn
 	answers *json.Decoder
 	output  *lineLog
 	retire  *time.Timer
+	// inUse is a shared lock on a managed environment, which keeps it from being removed.
+	inUse *os.File
 
 	// exitErr is set before exited is closed.
 	exited  chan struct{}
 	exitErr error
 }
 
-func startWorker(ctx context.Context, python string, opts Options, log *zap.Logger) (*worker, error) {
-	w := &worker{opts: opts, exited: make(chan struct{}), output: &lineLog{emit: func(line string) {
-		log.Debug("worker output", zap.String("line", line))
-	}}}
-	if err := w.spawn(python); err != nil {
-		return nil, fmt.Errorf("%w: starting %s: %w; %s", ErrUnavailable, python, err, repairAdvice(opts))
-	}
-	var hello struct {
-		Lance string `json:"lance"`
-	}
-	err := w.await(ctx, startTimeout, nil, nil, &hello, func() error { return nil })
-	if err == nil {
-		w.version, err = hello.Lance, checkDrivable(hello.Lance)
-	}
-	if err != nil {
-		w.stop()
-		if ctx.Err() != nil {
-			return nil, err
-		}
-		return nil, fmt.Errorf("%w: %s: %v; %s", ErrUnavailable, python, err, repairAdvice(opts)) //nolint:errorlint // a smaller job would not help
-	}
-	log.Debug("worker started", zap.Int("pid", w.process.Pid), zap.String("lance", w.version))
-	return w, nil
-}
-
-func (w *worker) spawn(python string) error {
-	dir, err := newScratch()
-	if err != nil {
-		return err
-	}
-	theirs, err := w.connect()
-	if err != nil {
-		dir.remove()
-		return err
-	}
-	defer theirs.Close()
-	cmd := exec.Command(python, "-s", "-B", "-m", "lancekeeper_worker") //nolint:noctx // it outlives the job that starts it
-	cmd.Dir, cmd.Env, cmd.ExtraFiles = dir.path, w.environment(dir.path), []*os.File{theirs}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = w.output, w.output, childAttributes(), time.Second
-	// The worker exits when this pipe closes, which it does when we die.
-	if _, err = cmd.StdinPipe(); err == nil {
-		started := make(chan error)
-		go func() {
-			// Linux signals the child when the thread that started it ends.
-			runtime.LockOSThread()
-			err := cmd.Start()
-			started <- err
-			if err == nil {
-				w.exitErr = cmd.Wait()
-				dir.remove()
-				close(w.exited)
-			}
-		}()
-		err = <-started
-	}
-	if err != nil {
-		w.conn.Close()
-		dir.remove()
-	}
-	w.process = cmd.Process
-	return err
-}
-
-// connect makes the socket pair and returns the worker's end.
-func (w *worker) connect() (*os.File, error) {
-	syscall.ForkLock.RLock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "worker"), os.NewFile(uintptr(fds[1]), "daemon")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		theirs.Close()
-		return nil, err
-	}
-	w.conn, w.answers = conn.(*net.UnixConn), json.NewDecoder(conn)
-	return theirs, nil
-}
-
-func (w *worker) environment(scratch string) []string {
-	env := append(slices.DeleteFunc(pythonEnv(w.opts), store.Overrides), "TMPDIR="+scratch, "NOTIFY_SOCKET=",
-		"LANCE_INCLUDE_VECTOR_CENTROIDS=false",
-		"LANCEKEEPER_CORES="+strconv.Itoa(w.opts.cores()), "LANCEKEEPER_MEMORY_LIMIT="+strconv.FormatInt(w.opts.MemoryLimit, 10),
-		"LANCEKEEPER_RAY_ADDRESS="+w.opts.RayAddress, "RAY_USAGE_STATS_ENABLED=0",
-		// NumPy is imported but hardly used, and its thread pool spins on start.
-		"OPENBLAS_NUM_THREADS=1")
-	if w.opts.Threads > 0 {
-		env = append(env, "LANCE_CPU_THREADS="+strconv.Itoa(w.opts.Threads))
-	}
-	if w.opts.MemoryLimit > 0 && os.Getenv("LANCE_FTS_PARTITION_SIZE") == "" {
-		// Left alone, each full-text shard may take 2 GiB.
-		shards := int64(max(1, runtime.NumCPU()/2))
-		env = append(env, "LANCE_FTS_PARTITION_SIZE="+strconv.FormatInt(min(max(w.opts.MemoryLimit>>20/4/shards, 32), 2048), 10))
-	}
-	return env
-}
-
 func (w *worker) call(ctx context.Context, req request, progress *meter, result any) error {
-	if at, ok := ctx.Deadline(); ok {
+	at, bounded := ctx.Deadline()
+	if bounded {
 		req.Deadline = float64(at.UnixMilli()+1) / 1000
 	}
 	req.Pinned = req.Table.Dir != nil
@@ -189,10 +83,11 @@ func (w *worker) call(ctx context.Context, req request, progress *meter, result 
 	}
 	return w.await(ctx, w.opts.Timeout, progress, req.Table.Guard, result, func() error {
 		// The descriptors travel with the first byte.
-		if _, _, err := w.conn.WriteMsgUnix(line[:1], rights, nil); err != nil {
+		_, _, err := w.conn.WriteMsgUnix(line[:1], rights, nil)
+		if err != nil {
 			return err
 		}
-		_, err := w.conn.Write(append(line[1:], '\n'))
+		_, err = w.conn.Write(append(line[1:], '\n'))
 		return err
 	})
 }
@@ -213,8 +108,9 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 		}
 		done <- err
 	}()
-	deadline, poll := time.NewTimer(timeout), time.NewTicker(memoryPoll)
+	deadline := time.NewTimer(timeout)
 	defer deadline.Stop()
+	poll := time.NewTicker(memoryPoll)
 	defer poll.Stop()
 	var cause error
 	for cause == nil {
@@ -223,20 +119,15 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 			if err != nil {
 				return w.death(ctx)
 			}
-			if answer.Error != "" {
-				return jobError(w.output.redact(answer.Error))
-			}
-			return json.Unmarshal(answer.Result, result)
+			return w.decode(answer, result)
 		case <-ctx.Done():
 			cause = context.Cause(ctx)
 		case <-deadline.C:
 			cause = fmt.Errorf("%w: it was killed after %s; if the job needs longer, raise engine.timeout", ErrTimeout, timeout)
 		case now := <-poll.C:
-			if p := latest.Load(); p != nil && progress != nil {
-				progress.Stage, progress.Done = p.Stage, p.Done
-			}
-			progress.tick(now)
-			if limit := w.opts.MemoryLimit; limit > 0 && w.memory() > limit {
+			progress.tick(now, latest.Load())
+			limit := w.opts.MemoryLimit
+			if limit > 0 && w.memory() > limit {
 				cause = fmt.Errorf("%w: it was killed past %s; raise engine.memory_limit", ErrMemory, humanize.IBytes(uint64(limit)))
 			}
 		}
@@ -246,6 +137,18 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 	<-done // the guard hears all that the worker said
 	w.stop()
 	return cause
+}
+
+func (w *worker) decode(answer response, result any) error {
+	failed := answer.Error
+	if failed == nil {
+		return json.Unmarshal(answer.Result, result)
+	}
+	failed.Text = w.output.redact(failed.Text)
+	if failed.Obstacle != nil {
+		failed.Obstacle.Why = w.output.redact(failed.Obstacle.Why)
+	}
+	return failed
 }
 
 // converse reads the worker's lines up to its answer. A change that the guard
@@ -286,7 +189,8 @@ func (w *worker) death(ctx context.Context) error {
 	case <-time.After(2 * time.Second):
 	}
 	w.stop()
-	if at, ok := ctx.Deadline(); ok && !at.After(time.Now()) {
+	at, bounded := ctx.Deadline()
+	if bounded && !at.After(time.Now()) {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
@@ -318,4 +222,5 @@ func (w *worker) kill() {
 func (w *worker) stop() {
 	w.kill()
 	w.conn.Close()
+	w.inUse.Close()
 }

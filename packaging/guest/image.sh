@@ -21,7 +21,8 @@ fi
 rm -rf "$root/opt/wheels" "$root/opt/engine"
 python3 -m pip download --quiet --disable-pip-version-check --only-binary :all: --python-version 3.11 \
   --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
-  --requirement "$repo/internal/engine/requirements.txt" --dest "$root/opt/wheels"
+  --requirement "$repo/internal/engine/locks/common.txt" \
+  --requirement "$(printf '%s\n' "$repo"/internal/engine/locks/pylance-*.txt | sort -V | tail -n 1)" --dest "$root/opt/wheels"
 env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" sh -ec '
   python3 -m venv /opt/engine
   /opt/engine/bin/pip install --quiet --no-index --no-deps /opt/wheels/*.whl'

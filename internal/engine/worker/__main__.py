@@ -2,37 +2,21 @@
 
 import json
 import os
-import re
 import signal
 import socket
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from typing import Any
 
 import lance
 
-from . import cluster, compact, create, guard, optimize, progress, prune, remap, verify
+from . import create, errors, guard, jobs, progress
 from .table import Result, Table
 
-JOBS: dict[str, Callable[..., Any]] = {
-    "compact": compact.compact,
-    "create_index": create.create_index,
-    "describe_index": create.describe_index,
-    "count_cluster_cores": cluster.count_cluster_cores,
-    "optimize_indices": optimize.optimize_indices,
-    "rebuild_segments": remap.rebuild_segments,
-    "drop_reuse": remap.drop_reuse,
-    "explain_prune": prune.explain_prune,
-    "prune": prune.prune,
-    "seal": prune.seal,
-    "verify": verify.verify,
-}
-
-# Lance ends its messages with a place in its own source.
-RUST_LOCATION = re.compile(r", (location: )?\S+\.rs:\d+:\d+")
+jobs.job(create.create_index)
+jobs.job(create.describe_index)
 
 
 def exit_with_parent() -> None:
@@ -55,11 +39,21 @@ def answer(request: Any, descriptors: list[int]) -> Result:
     if request["pinned"]:
         table.pin = f"/proc/self/fd/{descriptors[-1]}"
     try:
-        return {"result": JOBS[request["op"]](table, **request["args"])}
+        require_release(request["release"])
+        return {"result": jobs.REGISTERED[request["op"]](table, **request["args"])}
     except BaseException as error:  # a Rust panic is not an Exception
         traceback.print_exc()
-        text = RUST_LOCATION.sub("", f"{type(error).__name__}: {error}")
-        return {"error": table.unpinned(text)[:2000]}
+        failure = errors.as_answer(error)
+        failure["text"] = table.unpinned(failure["text"])[:2000]
+        return {"error": failure}
+
+
+def require_release(wanted: str) -> None:
+    if wanted and wanted != lance.__version__:
+        raise errors.WrongReleaseError(
+            f"the job was planned for pylance {wanted}, and {sys.executable} has "
+            f"{lance.__version__}; plan it again"
+        )
 
 
 def serve() -> None:
@@ -79,7 +73,8 @@ def serve() -> None:
         request, descriptors = receive(channel)
         if request is None:
             return
-        if deadline := request.get("deadline"):
+        deadline = request.get("deadline")
+        if deadline:
             # SIGALRM's default action ends us, even on waking from a suspension.
             signal.setitimer(signal.ITIMER_REAL, max(deadline - time.time(), 1e-6))
         response = answer(request, descriptors)
@@ -88,6 +83,7 @@ def serve() -> None:
             os.close(descriptor)
 
 
+jobs.load()
 serve()
 # Lance's threads can crash an orderly shutdown of the interpreter.
 sys.stderr.flush()

@@ -100,6 +100,6 @@ def digest(dataset: lance.LanceDataset, column: BlobColumn, address: int) -> byt
         return None
     hashed = hashlib.sha256()
     with blobs[0] as blob:
-        while chunk := blob.read(CHUNK_BYTES):
+        for chunk in iter(lambda: blob.read(CHUNK_BYTES), b""):
             hashed.update(chunk)
     return hashed.digest()

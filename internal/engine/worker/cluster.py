@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 import lance
 
+from .errors import ClusterError
+from .jobs import job
 from .progress import Meter
 from .table import Table
 
@@ -19,10 +21,6 @@ ADDRESS = os.environ.get("LANCEKEEPER_RAY_ADDRESS", "")
 RETRIES = 3
 
 
-class ClusterUnavailable(Exception):  # noqa: N818 (Go looks for this name)
-    """The cluster cannot take any task, whatever the table."""
-
-
 def connect() -> Any:
     """Returns the ray module. The connection lasts as long as the worker."""
     # Ray would go on trying for minutes.
@@ -30,14 +28,14 @@ def connect() -> Any:
     try:
         socket.create_connection((place.hostname, place.port or 0), timeout=10).close()
     except OSError as error:
-        raise ClusterUnavailable(
+        raise ClusterError(
             f"cannot reach the Ray cluster at {ADDRESS} ({error}); "
             "start it, or correct or remove engine.ray.address"
         ) from error
     try:
         import ray
     except ImportError as error:
-        raise ClusterUnavailable(
+        raise ClusterError(
             'engine.ray.address is set, but the engine has no Ray; run "lancekeeper engine '
             'install --ray", or install ray[client] where engine.python points'
         ) from error
@@ -45,7 +43,7 @@ def connect() -> Any:
         try:
             ray.init(ADDRESS, log_to_driver=False, logging_level="error")
         except Exception as error:
-            raise ClusterUnavailable(
+            raise ClusterError(
                 f"cannot join the Ray cluster at {ADDRESS} ({last_lines(error, 6)}); it needs "
                 f"Ray {ray.__version__} on Python {sys.version.split()[0]}, and from outside "
                 "the cluster the address is ray://HEAD:10001"
@@ -59,6 +57,7 @@ def last_lines(error: BaseException, count: int) -> str:
     return " ".join(line.strip() for line in str(error).strip().splitlines()[-count:])
 
 
+@job
 def count_cluster_cores(_: Table) -> int:
     return max(1, int(connect().cluster_resources().get("CPU", 1)))
 
@@ -99,7 +98,7 @@ def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> 
             number = pending.pop(ready)
             problem, result = ray.get(ready)
             if problem:
-                raise ClusterUnavailable(
+                raise ClusterError(
                     f"{problem}, and the engine has {lance.__version__}; "
                     f"install pylance=={lance.__version__} on every node"
                 )
@@ -108,7 +107,7 @@ def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> 
     except ray.exceptions.RayTaskError as error:
         raise RuntimeError(f"a Ray task failed: {error.cause}") from None
     except (ray.exceptions.RayError, ConnectionError) as error:
-        raise ClusterUnavailable(f"Ray gave up on a task: {last_lines(error, 3)}") from error
+        raise ClusterError(f"Ray gave up on a task: {last_lines(error, 3)}") from error
     finally:
         for task in pending:
             ray.cancel(task, force=True)

@@ -6,15 +6,18 @@ from typing import Any
 import lance
 from lance.optimize import Compaction
 
+from . import release
 from .coverage import require_indices_to_follow
+from .jobs import job
 from .remap import check_rebuild_support
-from .table import LANCE_MAJOR, Result, Table
+from .table import Result, Table
 from .tasks import execute, run_planned
 
 NO_LIMIT = 1 << 50
 CONFIG_PREFIX = "lance.compaction."
 
 
+@job
 def compact(table: Table, groups: list[dict[str, Any]], defer: bool) -> Result:
     if defer:
         check_rebuild_support()
@@ -47,7 +50,7 @@ def plan(
         "max_source_fragments": len(wanted),
         "max_source_rows": NO_LIMIT,
     }
-    if LANCE_MAJOR >= 15:
+    if release.COMPACTS_BY_SCOPE:
         options |= {"scope": "rewrite_fragments", "min_bytes_per_file": NO_LIMIT}
     keys = sorted(key for key in dataset.config() if key.startswith(CONFIG_PREFIX))
     # Any limit of bytes needs the sizes of files, which old writers did not record.

@@ -1,17 +1,12 @@
 """Finds the indices that a compaction would leave behind, which Lance only logs."""
 
-import json
 from typing import Any
 
 import lance
 
+from .errors import ObstacleError
 from .findings import DamageError, blaming_index
 from .probe import statistics
-
-
-class IndexInTheWay(Exception):  # noqa: N818 (Go looks for this name)
-    def __init__(self, index: str, why: str) -> None:
-        super().__init__(f"{json.dumps(index)} {why}")
 
 
 def require_indices_to_follow(dataset: lance.LanceDataset, fragments: list[int]) -> None:
@@ -27,12 +22,12 @@ def require_to_follow(dataset: lance.LanceDataset, index: Any, segments: list[An
         with blaming_index():
             statistics(dataset, index.name)
     except DamageError as error:
-        raise IndexInTheWay(index.name, f"Lance cannot open it ({error})") from error
+        raise ObstacleError(index.name, f"Lance cannot open it ({error})") from error
     for segment in segments:
         if segment.covering_fields:
-            raise IndexInTheWay(index.name, "it carries other columns, which Lance cannot remap")
+            raise ObstacleError(index.name, "it carries other columns, which Lance cannot remap")
         if index.index_type == "Inverted" and is_legacy_text(dataset, segment):
-            raise IndexInTheWay(index.name, "Lance cannot remap a text index of 0.27 or earlier")
+            raise ObstacleError(index.name, "Lance cannot remap a text index of 0.27 or earlier")
 
 
 def is_legacy_text(dataset: lance.LanceDataset, segment: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from . import release
 from .findings import DamageError, blaming_index
 from .probe import SAMPLE_ROWS, Probe
-from .table import LANCE_MAJOR
 from .values import is_text, literals, plain, text_literal
 
 SUBSTRING = 12
@@ -24,7 +24,7 @@ JSON_GETTERS = {
 
 def indexed(probe: Probe, where: str) -> Any:
     # Of several indices on a column, a filter would use the first.
-    options = {"ignored_scalar_indices": probe.others} if LANCE_MAJOR >= 15 else {}
+    options = {"ignored_scalar_indices": probe.others} if release.IGNORES_NAMED_INDICES else {}
     return probe.scanner(filter=where, **options)
 
 
@@ -98,8 +98,7 @@ def check_substrings(probe: Probe) -> bool:
 
 def beginnings(texts: pa.Array) -> pa.Array:
     """An n-gram index serves no pattern of fewer than three letters."""
-    if LANCE_MAJOR < 15:
-        # There a sound one finds nothing for a pattern without three plain letters in a row.
+    if not release.NGRAMS_FIND_ANY_TEXT:
         return pc.extract_regex(texts, f"(?P<word>[A-Za-z0-9]{{3,{SUBSTRING}}})").flatten()[0]
     long_enough = texts.filter(pc.greater_equal(pc.utf8_length(texts), 3))
     return pc.utf8_slice_codeunits(long_enough, 0, SUBSTRING)

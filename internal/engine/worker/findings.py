@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .errors import RUST_LOCATION, classify
 from .table import Result
 
 MOST_PROBLEMS = 100
@@ -25,7 +26,6 @@ SURROUNDINGS = re.compile(
     r"|status code: (?!404|416)\d+"
 )
 STORAGE = re.compile(r"LanceError\(IO\)|Generic \w+ error")
-RUST_LOCATION = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
 # Lance repeats a query, and the bytes that it cannot parse, in its errors.
 VALUES = re.compile(
     r"""(filter expression|sql filter|literal|bytes:|raw values|arrow_cast\(|X'|Utf8\(").*""",
@@ -80,7 +80,7 @@ def blaming_index() -> Iterator[None]:
 class Findings:
     def __init__(self) -> None:
         self.problems: list[Result] = []
-        self.unchecked: list[str] = []
+        self.unchecked: list[Result] = []
 
     @contextmanager
     def checking(self, where: str, index: str = "") -> Iterator[None]:
@@ -94,7 +94,8 @@ class Findings:
                 # Outside blaming_index, what was read is the rows.
                 self._damaged("", where, error, True)
             else:
-                self.unchecked.append(f"{where}: {describe(error)}")
+                text = f"{where}: {describe(error)}"
+                self.unchecked.append({"text": text, "class": classify(error)})
 
     def _damaged(self, index: str, where: str, error: BaseException, unreadable: bool) -> None:
         text = f"{where}: {describe(error)}"

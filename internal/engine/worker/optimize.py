@@ -5,10 +5,12 @@ from typing import Any
 import lance
 import lance.optimize
 
-from . import guard
-from .table import LANCE_MAJOR, Result, Table
+from . import guard, release
+from .jobs import job
+from .table import Result, Table
 
 
+@job
 def optimize_indices(
     table: Table, names: list[str], merge: int, retrain: bool, stop_words: list[str] | None
 ) -> Result:
@@ -22,7 +24,7 @@ def optimize_indices(
 
 def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:
     """Takes the stages of optimize_indices() one by one, to ask before the last."""
-    if LANCE_MAJOR < 15:  # it has no stages
+    if not release.OPTIMIZES_IN_STAGES:
         guard.confirm()
         dataset.optimize.optimize_indices(**options)
         return

@@ -13,8 +13,10 @@ class Meter:
     """Adds up the progress of a stage's tasks, which may run on several threads."""
 
     def __init__(self, stage: str, tasks: int = 1) -> None:
-        self._stage, self._done = stage, [0.0] * tasks
-        self._lock, self._percent = threading.Lock(), 0
+        self._stage = stage
+        self._done = [0.0] * tasks
+        self._lock = threading.Lock()
+        self._percent = 0
         send({"progress": {"stage": stage, "done": 0}})
 
     def advance(self, task: int, done: float) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import lance
 
 from . import guard
+from .jobs import job
 from .table import Result, Table
 
 ALL_FILES = 1 << 40
@@ -26,6 +27,7 @@ def open_for_cleanup(table: Table) -> lance.LanceDataset:
     return dataset
 
 
+@job
 def explain_prune(table: Table, versions: list[int]) -> list[Result]:
     dataset = table.open(latest=True)
     plan = dataset.explain_cleanup_old_versions(
@@ -39,6 +41,7 @@ def explain_prune(table: Table, versions: list[int]) -> list[Result]:
     ]
 
 
+@job
 def prune(table: Table, versions: list[int], per_second: int = 0) -> Result:
     chosen = selection(versions)
     dataset = open_for_cleanup(table)
@@ -49,7 +52,9 @@ def prune(table: Table, versions: list[int], per_second: int = 0) -> Result:
     return {"versions": stats.old_versions, "bytes": stats.bytes_removed}
 
 
-def seal(table: Table, fragments: list[int]) -> Result:
+@job
+def seal(table: Table, fragments: list[int] | None) -> Result:
+    fragments = fragments or []
     dataset = table.open()
     live = {fragment.fragment_id: fragment.metadata for fragment in dataset.get_fragments()}
     changed = [live[number] for number in fragments if number in live]

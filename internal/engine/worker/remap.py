@@ -16,7 +16,9 @@ import lance
 import lance.optimize
 
 from . import guard
-from .table import Result, Table, TableChanged
+from .errors import TableChangedError
+from .jobs import job
+from .table import Result, Table
 from .tasks import execute
 
 REUSE_INDEX = "__lance_frag_reuse"
@@ -59,6 +61,7 @@ def rebuild(
     return built
 
 
+@job
 def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
     dataset = table.open()
     plan_id = str(uuid.uuid4())
@@ -85,12 +88,13 @@ def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
     }
 
 
+@job
 def drop_reuse(table: Table, proven: list[str]) -> Result:
     dataset = table.open(latest=True)
     checked = dataset.version
     present = {s.uuid for index in dataset.describe_indices() for s in index.segments}
     if not present <= set(proven):
-        raise TableChanged("the indices changed before the reuse index could be dropped")
+        raise TableChangedError("the indices changed before the reuse index could be dropped")
     guard.confirm()
     dataset.drop_index(REUSE_INDEX)
     return {"version": dataset.version, "checked": checked}

@@ -5,16 +5,12 @@ from typing import Any
 
 import lance
 
-Result = dict[str, Any]
+from .errors import TableChangedError
 
-LANCE_MAJOR = int(lance.__version__.split(".")[0])
+Result = dict[str, Any]
 
 # Lance's defaults add up to 7 GiB, and a job reads most things once.
 CACHE_BYTES = 128 << 20
-
-
-class TableChanged(Exception):  # noqa: N818 (Go looks for this name)
-    """The table is no longer as it was when the job was planned."""
 
 
 @dataclass
@@ -33,7 +29,9 @@ class Table:
             return self._open(self.version)
         except (ValueError, OSError) as error:
             if "not found" in str(error).lower() and self._open(None).version > self.version:
-                raise TableChanged("the version that the job was planned on is gone") from error
+                raise TableChangedError(
+                    "the version that the job was planned on is gone"
+                ) from error
             raise
 
     def unpinned(self, message: str) -> str:

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from .blobs import BlobColumn, blob_columns, same_payload, touch_payloads
 from .findings import DamageError, Findings, UncheckedError
+from .jobs import job
 from .lookups import check_indices
-from .table import LANCE_MAJOR, Result, Table
+from .table import Result, Table
 from .values import same
 
 SAMPLED_SOURCES = 3
@@ -18,11 +19,8 @@ SAMPLED_GROUPS = 8
 BATCH_BYTES = 16 << 20
 MOST_BATCH_ROWS = 8192
 
-if LANCE_MAJOR < 15:
-    # These releases build it with too few arguments, and so cannot read the record of a remap.
-    lance.LanceOperation.RewrittenIndex = lambda *_, **__: None
 
-
+@job
 def verify(
     table: Table,
     compactions: list[int] | None,
