@@ -100,10 +100,12 @@ func readLimited(file string) ([]byte, error) {
 
 // defaultStateDir is empty for a user without a home.
 func defaultStateDir() string {
-	if dir, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":"); dir != "" {
+	dir, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
+	if dir != "" {
 		return dir
 	}
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+	dir = os.Getenv("XDG_STATE_HOME")
+	if filepath.IsAbs(dir) {
 		return filepath.Join(dir, "lancekeeper")
 	}
 	if home, err := os.UserHomeDir(); err == nil {
@@ -113,7 +115,8 @@ func defaultStateDir() string {
 }
 
 func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+	home, err := os.UserHomeDir()
+	if err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
 		return home + path[1:]
 	}
 	return path
@@ -122,7 +125,8 @@ func expandHome(path string) string {
 // localPath keeps symbolic links, by which a virtual environment's interpreter
 // finds its packages.
 func (c *Config) localPath(path string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+	path = expandHome(path)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(c.base, path)

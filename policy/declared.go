@@ -109,7 +109,7 @@ func (l *loader) index(n *node) declared {
 	}
 	for _, p := range params.pairs {
 		if err := x.setParam(p.name, p.value); err != nil && !p.value.failed {
-			l.problem(p.line, "%s", p.value.redact(err.Error()))
+			l.problem(p.line, "%s", p.value.redact(err))
 		}
 	}
 	if why := x.contradiction(); why != "" {

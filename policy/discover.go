@@ -66,8 +66,9 @@ func (s *sightings) warnings(ctx context.Context, e *entry) []string {
 	written := strings.TrimSuffix(asDir(e.root)+e.glob, "/")
 	switch {
 	case s.byPath[e] && s.byName[e] != "" && e.glob == "":
-		warnings = append(warnings, fmt.Sprintf("%s is a directory, and also the name of %s (%s); end it with / or with %s to mean only one",
-			written, s.byName[e], e.origin, tableSuffix))
+		warnings = append(warnings,
+			fmt.Sprintf("%s is a directory, and also the name of %s (%s); end it with / or with %s to mean only one",
+				written, s.byName[e], e.origin, tableSuffix))
 	case !s.byPath[e] && s.byName[e] == "":
 		fix := "check its spelling"
 		if !store.Remote(written) && table.Is(ctx, store.Open(written+tableSuffix)) {
@@ -77,7 +78,8 @@ func (s *sightings) warnings(ctx context.Context, e *entry) []string {
 	}
 	for _, x := range e.exclude {
 		if !s.excluding[x] && !s.unlisted(x.fixed) {
-			warnings = append(warnings, fmt.Sprintf("exclude %q matches no table of %s (%s); check its spelling", x.text, written, x.origin))
+			warnings = append(warnings,
+				fmt.Sprintf("exclude %q matches no table of %s (%s); check its spelling", x.text, written, x.origin))
 		}
 	}
 	return warnings

@@ -58,7 +58,8 @@ type exclusion struct {
 
 func (e *entry) addExclusion(text, origin string) {
 	pattern := strings.TrimRight(expandHome(text), "/")
-	fixed, glob := pattern, ""
+	fixed := pattern
+	glob := ""
 	if strings.ContainsAny(pattern, `*?[{\`) {
 		fixed, glob = doublestar.SplitPattern(pattern)
 	}

@@ -33,11 +33,12 @@ func (h HTTP) check() error {
 }
 
 var listenAddress = scalar("address", func(s string) (string, error) {
-	if on, notBool := parseBool(s); notBool == nil && !on {
+	if isOff(s) {
 		return "", nil
 	}
 	_, port, err := net.SplitHostPort(s)
-	if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil {
+	_, notPort := strconv.ParseUint(port, 10, 16)
+	if err != nil || notPort != nil {
 		return "", fmt.Errorf("%q is not an address; write a host and a port such as 127.0.0.1:9475, or off", s)
 	}
 	return s, nil

@@ -37,7 +37,8 @@ func (l *loader) problem(line int, format string, args ...any) {
 	if len(l.problems) == maxProblems {
 		return
 	}
-	if p := (Problem{l.file, line, fmt.Sprintf(format, args...)}); !slices.Contains(l.problems, p) {
+	p := Problem{l.file, line, fmt.Sprintf(format, args...)}
+	if !slices.Contains(l.problems, p) {
 		l.problems = append(l.problems, p)
 	}
 }
@@ -57,7 +58,8 @@ func (l *loader) load(data []byte) {
 	c := l.config
 	natsLine := 0
 	decode(l, root, "", configKeys, []string{"defaults", "tables"}, func(path string, line int, set func(*Config)) {
-		if set(c); strings.HasPrefix(path, natsPrefix) && path != natsPrefix+"embedded" {
+		set(c)
+		if strings.HasPrefix(path, natsPrefix) && path != natsPrefix+"embedded" {
 			natsLine = cmp.Or(natsLine, line)
 		}
 	})
@@ -99,9 +101,11 @@ func (l *loader) settings(n *node, own ...string) []setting {
 }
 
 func (l *loader) entry(n *node) {
-	path, settings := n, []setting(nil) // a bare path is a whole entry
+	path := n // a bare path is a whole entry
+	var settings []setting
 	if n.shape != scalarNode {
-		path, settings = n.get("path"), l.settings(n, "path", "exclude")
+		path = n.get("path")
+		settings = l.settings(n, "path", "exclude")
 	}
 	exclude := l.patterns(n.get("exclude"))
 	if path.failed {
@@ -116,7 +120,8 @@ func (l *loader) entry(n *node) {
 		l.problem(path.line, "path: %v", err)
 		return
 	}
-	e.origin, e.settings = l.origin(path.line), settings
+	e.origin = l.origin(path.line)
+	e.settings = settings
 	for _, pattern := range exclude {
 		e.addExclusion(pattern.text, l.origin(pattern.line))
 	}
@@ -196,8 +201,9 @@ func decode[T any](l *loader, n *node, prefix string, keys []key[T], own []strin
 			// Passing over it could leave a shorter keep in force than was meant.
 			l.problem(p.line, "%s has no value; give one or remove the key", path)
 		case known:
-			if set, err := k.parse(p.value); err != nil {
-				l.problem(p.line, "%s: %s", path, p.value.redact(err.Error()))
+			set, err := k.parse(p.value)
+			if err != nil {
+				l.problem(p.line, "%s: %s", path, p.value.redact(err))
 			} else {
 				take(path, p.line, set)
 			}
@@ -219,7 +225,8 @@ func children[T any](keys []key[T], prefix string) []string {
 	var found []string
 	for _, k := range keys {
 		if rest, ok := strings.CutPrefix(k.path, prefix); ok {
-			if name, _, _ := strings.Cut(rest, "."); !slices.Contains(found, name) {
+			name, _, _ := strings.Cut(rest, ".")
+			if !slices.Contains(found, name) {
 				found = append(found, name)
 			}
 		}

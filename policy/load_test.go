@@ -57,16 +57,17 @@ func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
 		"UTF-16 BE":        utf16(unicode.BigEndian),
 		"document markers": "%YAML 1.2\n---\n" + clean + "...\n",
 		"no last newline":  strings.TrimSpace(clean),
-		"other units":      strings.NewReplacer("90m", "1.5h", "0.12", "12%", "512000000B", "512MB", "true", "yes", "336h", "14d").Replace(clean),
-		"anchors":          "x-slow: &slow\n" + rest + "tables:\n  - <<: *slow\n    path: déjà vu\n",
-		"defaults":         "defaults:\n" + rest + "tables: [déjà vu]\n",
-		"home":             at("~/déjà vu"),
-		"relative":         at("./x/../déjà vu"),
-		"trailing slash":   at("déjà vu//"),
-		"file URI":         at("file://" + dir + "/d%C3%A9j%C3%A0%20vu"),
-		"symbolic link":    at("link"),
-		"glob":             at(`"link/*.lance"`),
-		"variable":         at("${TABLES}"),
+		"other units": strings.NewReplacer("90m", "1.5h", "0.12", "12%", "512000000B", "512MB", "true", "yes", "336h",
+			"14d").Replace(clean),
+		"anchors":        "x-slow: &slow\n" + rest + "tables:\n  - <<: *slow\n    path: déjà vu\n",
+		"defaults":       "defaults:\n" + rest + "tables: [déjà vu]\n",
+		"home":           at("~/déjà vu"),
+		"relative":       at("./x/../déjà vu"),
+		"trailing slash": at("déjà vu//"),
+		"file URI":       at("file://" + dir + "/d%C3%A9j%C3%A0%20vu"),
+		"symbolic link":  at("link"),
+		"glob":           at(`"link/*.lance"`),
+		"variable":       at("${TABLES}"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := mustLoad(t, dir, text)
@@ -116,8 +117,8 @@ var refused = map[string]string{
 	"":                                    "no tables",
 	"tables: /srv":                        "must be a list",
 	"tables:\n\t- /srv":                   "not valid YAML",
-	"workers:\u00a02\ntables: [/a]":       "no-break space",
-	"```yaml\ntables: [/a]\n```":          "Markdown fence",
+	"workers:\u00a02\ntables: [/a]":       "not valid YAML",
+	"```yaml\ntables: [/a]\n```":          "not valid YAML",
 	"tables: [/a]\n---\ntables: [/b]":     "second YAML document",
 	"tables: [/caf\xe9]":                  "save it as UTF-8",
 	"#" + strings.Repeat("x", 1<<20):      "over 1.0 MiB",
@@ -151,6 +152,7 @@ func TestProblemsRepeatNoSecret(t *testing.T) {
 		"triggers: {nats: {password: hunter2\n",
 		`defaults: {cooldown: "${SECRET}"}`,
 		`defaults: {storage_options: hunter2}`,
+		`defaults: {compact: {schedule: "0 0 * * ${SECRET}"}}`,
 	} {
 		if _, err := loadIn(t, t.TempDir(), "tables: [/t]\n"+text); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", text, err)
@@ -174,7 +176,8 @@ tables:
 			t.Errorf("%s:\n got %q\nwant %q", uri, got, want)
 		}
 	}
-	for uri, want := range map[string]bool{"/srv/a/b.lance": true, "/srv/scratch/x.lance": false, "/srv/scratch/kept.lance": true, "/srv2/a.lance": false} {
+	for uri, want := range map[string]bool{"/srv/a/b.lance": true, "/srv/scratch/x.lance": false, "/srv/scratch/kept.lance": true,
+		"/srv2/a.lance": false} {
 		if config.Covers(uri) != want {
 			t.Errorf("%s: covered should be %t", uri, want)
 		}

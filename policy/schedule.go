@@ -11,10 +11,19 @@ import (
 	"github.com/robfig/cron/v3"
 )
 
+// cronError is the cron parser's refusal. Its cause repeats parts of the text.
+type cronError struct {
+	text  string
+	cause error
+}
+
+func (e cronError) Error() string {
+	return fmt.Sprintf(`%q is not a schedule (%v); write five cron fields such as "0 3 * * *", "@every 10m" or off`, e.text, e.cause)
+}
+
 // parseSchedule gives nil for "off".
 func parseSchedule(s string) (cron.Schedule, error) {
-	on, notBool := parseBool(s)
-	if notBool == nil && !on {
+	if isOff(s) {
 		return nil, nil
 	}
 	every, ok := strings.CutPrefix(s, "@every ")
@@ -27,7 +36,7 @@ func parseSchedule(s string) (cron.Schedule, error) {
 	}
 	parsed, err := parseCron(s)
 	if err != nil {
-		return nil, fmt.Errorf(`%q is not a schedule (%w); write five cron fields such as "0 3 * * *", "@every 10m" or off`, s, err)
+		return nil, cronError{text: s, cause: err}
 	}
 	return parsed, nil
 }

@@ -84,7 +84,8 @@ func (c *Config) search(root string, excluded func(dir string)) (table.Search, f
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if time.Now().After(k.expires) {
-		k.sorted, k.expires = nil, time.Now().Add(knownLife)
+		k.sorted = nil
+		k.expires = time.Now().Add(knownLife)
 	}
 	known := k.sorted
 	search := table.Search{

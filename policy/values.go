@@ -4,15 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a minimal host has no zone files
 
 	"github.com/dustin/go-humanize"
+
+	"lancekeeper/internal/parse"
 )
 
 // kind is a type of value. Values are read from their text, whatever YAML
@@ -22,12 +22,12 @@ type kind[V any] struct {
 	parse func(*node) (V, error)
 }
 
-func scalar[V any](name string, parse func(string) (V, error)) kind[V] {
+func scalar[V any](name string, read func(string) (V, error)) kind[V] {
 	return kind[V]{name, func(n *node) (value V, err error) {
 		if n.shape != scalarNode {
 			return value, fmt.Errorf("expected a single value (%s), not %s", name, n.shape)
 		}
-		return parse(strings.TrimSpace(n.text))
+		return read(strings.TrimSpace(n.text))
 	}}
 }
 
@@ -134,7 +134,8 @@ func parseDuration(s string) (time.Duration, error) {
 		}
 		n, _ := strconv.ParseFloat(m[1], 64)
 		total += n * float64(durationUnits[m[2]])
-		if rest = rest[len(m[0]):]; rest == "" {
+		rest = rest[len(m[0]):]
+		if rest == "" {
 			break
 		}
 	}
@@ -147,7 +148,8 @@ func parseDuration(s string) (time.Duration, error) {
 func parseSize(s string) (int64, error) {
 	if numberPattern.MatchString(s) {
 		// A large bare number can only be bytes. A small one was probably meant as MB.
-		if n, err := strconv.ParseInt(s, 10, 64); err == nil && n >= 1<<16 {
+		n, err := strconv.ParseInt(s, 10, 64)
+		if err == nil && n >= 1<<16 {
 			return n, nil
 		}
 		return 0, fmt.Errorf("%s has no unit; write %[1]sMiB, %[1]sGiB or %[1]sB", s)
@@ -171,14 +173,18 @@ func parseRatio(s string) (float64, error) {
 	return n, nil
 }
 
-func parseBool(s string) (bool, error) {
-	switch strings.ToLower(s) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
+func parseBool(s string) (value bool, err error) {
+	value, ok := parse.Bool(s)
+	if !ok {
+		return false, fmt.Errorf("%q is not true or false", s)
 	}
-	return false, fmt.Errorf("%q is not true or false", s)
+	return value, nil
+}
+
+// isOff is for a key that takes either a value or "off". There, 0 could be a port or a minute.
+func isOff(s string) bool {
+	on, ok := parse.Bool(s)
+	return ok && !on && s != "0"
 }
 
 func parseRelease(s string) (int, error) {
@@ -191,14 +197,9 @@ func parseRelease(s string) (int, error) {
 
 // parseNATSURL never repeats its input, which may hold a password.
 func parseNATSURL(s string) (string, error) {
-	for server := range strings.SplitSeq(s, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
-			server = "nats://" + server
-		}
-		u, err := url.Parse(server)
-		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			return "", errors.New("is not a NATS address; write one such as nats://127.0.0.1:4222")
-		}
+	servers, ok := parse.NATSServers(s)
+	if !ok || len(servers) == 0 {
+		return "", errors.New("is not a NATS address; write one such as nats://127.0.0.1:4222")
 	}
 	return s, nil
 }

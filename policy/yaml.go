@@ -3,11 +3,7 @@ package policy
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -15,7 +11,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -24,11 +19,6 @@ const (
 	maxFileSize = 1 << 20
 	// maxNodes counts values with every alias written out.
 	maxNodes = 200_000
-	maxDepth = 32
-	// The parser's cost grows with the square of a mapping's size, and it copies
-	// a key for each value below it.
-	maxPairs     = 1000
-	maxKeyLength = 128
 )
 
 type shape int
@@ -66,7 +56,8 @@ type pair struct {
 }
 
 func (n *node) get(name string) *node {
-	if i := slices.IndexFunc(n.pairs, func(p pair) bool { return p.name == name }); i >= 0 {
+	i := slices.IndexFunc(n.pairs, func(p pair) bool { return p.name == name })
+	if i >= 0 {
 		return n.pairs[i].value
 	}
 	return &node{shape: nullNode, line: n.line}
@@ -83,25 +74,16 @@ func (l *loader) parseYAML(data []byte) *node {
 		l.problem(0, "the file is not UTF-8 text; save it as UTF-8")
 		return nil
 	}
+	// The lexer does not fold a quoted value that goes on after a CR.
 	tokens := lexer.Tokenize(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
-	if line, why := tooCostly(tokens); why != "" {
+	line, why := tooCostly(tokens)
+	if why != "" {
 		l.problem(line, "%s", why)
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		// The parser's full message quotes the source, which may hold secrets.
-		line, message := 0, "it cannot be parsed"
-		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-			line, message = syntax.GetToken().Position.Line, syntax.GetMessage()
-		}
-		fix := "indent with spaces, and quote values that start with @ or * or hold ${...} inside braces"
-		if before, _, found := bytes.Cut(data, []byte("\u00a0")); found {
-			fix = fmt.Sprintf("line %d has a no-break space, as text from a web page can; type a plain one", bytes.Count(before, []byte("\n"))+1)
-		} else if bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")) {
-			fix = "remove the Markdown fence (```) around it"
-		}
-		l.problem(line, "not valid YAML: %s; %s", message, fix)
+		l.syntaxProblem(err)
 		return nil
 	}
 	root := &node{shape: nullNode}
@@ -123,46 +105,16 @@ func (l *loader) parseYAML(data []byte) *node {
 	return root
 }
 
-// tooCostly spares the parser the shapes on which its cost is quadratic.
-func tooCostly(tokens token.Tokens) (line int, why string) {
-	type block struct{ column, pairs int }
-	var blocks []block
-	brackets, prefixes := 0, 0
-	for i, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(brackets-1, 0)
-		case token.TagType, token.AnchorType, token.MappingKeyType:
-			prefixes++
-		case token.MappingValueType, token.SequenceEntryType, token.CollectEntryType:
-			prefixes = 0
-			if t.Type == token.MappingValueType && i > 0 {
-				if t = tokens[i-1]; len(t.Value) > maxKeyLength {
-					return t.Position.Line, fmt.Sprintf("a key is over %d characters long; is a quote missing?", maxKeyLength)
-				}
-			}
-			if brackets > 0 {
-				break
-			}
-			for len(blocks) > 0 && blocks[len(blocks)-1].column > t.Position.Column {
-				blocks = blocks[:len(blocks)-1]
-			}
-			if len(blocks) == 0 || blocks[len(blocks)-1].column < t.Position.Column {
-				blocks = append(blocks, block{column: t.Position.Column})
-			}
-			if top := &blocks[len(blocks)-1]; t.Type != token.SequenceEntryType {
-				if top.pairs++; top.pairs > maxPairs {
-					return t.Position.Line, fmt.Sprintf(`a mapping has more than %d keys; start each entry of tables with "- "`, maxPairs)
-				}
-			}
-		}
-		if len(blocks)+brackets+prefixes > maxDepth {
-			return t.Position.Line, fmt.Sprintf("values are nested more than %d deep", maxDepth)
-		}
+// syntaxProblem leaves out the parser's full message. That quotes the source, which may hold secrets.
+func (l *loader) syntaxProblem(err error) {
+	line := 0
+	message := "it cannot be parsed"
+	syntax, ok := errors.AsType[yaml.Error](err)
+	if ok && syntax.GetToken() != nil {
+		line = syntax.GetToken().Position.Line
+		message = syntax.GetMessage()
 	}
-	return 0, ""
+	l.problem(line, "not valid YAML: %s; indent with spaces, and quote values that start with @ or * or hold ${...} inside braces", message)
 }
 
 func (l *loader) convert(source ast.Node) *node {
@@ -194,7 +146,7 @@ func (l *loader) convert(source ast.Node) *node {
 	case *ast.SequenceNode:
 		n.shape = listNode
 		for _, item := range v.Values {
-			n.items = append(n.items, n.adopt(l.convert(item)))
+			n.items = append(n.items, n.count(l.convert(item)))
 		}
 	case *ast.MappingNode:
 		l.convertPairs(n, v.Values)
@@ -208,7 +160,7 @@ func (l *loader) convert(source ast.Node) *node {
 	return n
 }
 
-func (n *node) adopt(child *node) *node {
+func (n *node) count(child *node) *node {
 	n.weight = min(n.weight+child.weight, maxNodes+1)
 	return child
 }
@@ -218,8 +170,10 @@ func (l *loader) convertPairs(n *node, entries []*ast.MappingValueNode) {
 	lines := map[string]int{}
 	var merged []*node
 	for _, entry := range entries {
-		key, value := entry.Key.GetToken(), n.adopt(l.convert(entry.Value))
-		switch first, repeated := lines[key.Value]; {
+		key := entry.Key.GetToken()
+		value := n.count(l.convert(entry.Value))
+		first, repeated := lines[key.Value]
+		switch {
 		case entry.Key.IsMergeKey() && value.shape == listNode:
 			merged = append(merged, value.items...)
 		case entry.Key.IsMergeKey():
@@ -232,7 +186,8 @@ func (l *loader) convertPairs(n *node, entries []*ast.MappingValueNode) {
 		}
 	}
 	for _, source := range merged {
-		if l.merged += len(source.pairs); l.merged > maxNodes {
+		l.merged += len(source.pairs)
+		if l.merged > maxNodes {
 			return
 		}
 		if source.shape != mapNode && !source.failed {
@@ -245,44 +200,4 @@ func (l *loader) convertPairs(n *node, entries []*ast.MappingValueNode) {
 			}
 		}
 	}
-}
-
-// A bare $ stays, because namespaced tables have one in their name.
-var variable = regexp.MustCompile(`\$?\$\{[^}]*\}?`)
-
-var plainVariable = regexp.MustCompile(`^\$\{[A-Za-z_]\w*\}$`)
-
-// expand runs after parsing, so that a variable's value is never read as YAML.
-func (l *loader) expand(n *node, text string) {
-	n.text = variable.ReplaceAllStringFunc(text, func(match string) string {
-		if strings.HasPrefix(match, "$$") {
-			return match[1:]
-		}
-		if n.source = text; !plainVariable.MatchString(match) {
-			l.problem(n.line, "a variable is written ${NAME}, with no default; for the characters themselves write $${")
-			n.failed = true
-			return ""
-		}
-		// An empty value would turn "${DATA}/" into the root directory.
-		value := os.Getenv(match[2 : len(match)-1])
-		if value == "" {
-			l.problem(n.line, "%s is not set in the environment, or is empty", match)
-			n.failed = true
-		}
-		return value
-	})
-	n.weight += len(n.text) / 64 // or aliases of one long text would cost nothing
-}
-
-// redact keeps what came from the environment, which may be a secret, out of a message.
-func (n *node) redact(message string) string {
-	if n.source == "" {
-		return message
-	}
-	if quoted := strconv.Quote(strings.TrimSpace(n.text)); strings.HasPrefix(message, quoted+" is not a schedule") {
-		return n.source + " is not a schedule" // the cron parser's reason repeats parts of it
-	} else if strings.Contains(message, quoted) {
-		return strings.ReplaceAll(message, quoted, n.source)
-	}
-	return message
 }

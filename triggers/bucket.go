@@ -37,7 +37,8 @@ func parseNotification(message []byte) (tables []string, ok bool) {
 		return nil, false
 	}
 	for _, record := range n.Records {
-		bucket, key := record.S3.Bucket.Name, record.S3.Object.Key
+		bucket := record.S3.Bucket.Name
+		key := record.S3.Object.Key
 		if bucket == "" || key == "" {
 			continue
 		}
@@ -47,10 +48,12 @@ func parseNotification(message []byte) (tables []string, ok bool) {
 			key = plain
 		}
 		dir, name := path.Split(key)
-		if _, commits := table.ManifestVersion(name); !commits || !strings.Contains(record.EventName, "ObjectCreated") {
+		_, commits := table.ManifestVersion(name)
+		if !commits || !strings.Contains(record.EventName, "ObjectCreated") {
 			continue
 		}
-		if versions, err := store.S3URI(bucket, strings.TrimSuffix(dir, "/")); err == nil && dir != "" && path.Base(dir) == table.VersionsDir {
+		versions, err := store.S3URI(bucket, strings.TrimSuffix(dir, "/"))
+		if err == nil && dir != "" && path.Base(dir) == table.VersionsDir {
 			tables = append(tables, store.Parent(versions))
 		}
 	}

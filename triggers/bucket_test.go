@@ -18,11 +18,13 @@ func records(all ...string) string { return `{"Records":[` + strings.Join(all, "
 func put(key string) string { return record("s3:ObjectCreated:Put", "b", key) }
 
 var notifications = map[string][]string{
-	records(put("db%2Ft.lance%2F_versions%2F18446744073709551613.manifest")):                                                    {"s3://b/db/t.lance"},
-	records(record("ObjectCreated:Copy", "b", "a+b%2B%C3%A9%25/_versions/7.manifest")):                                          {"s3://b/a b+é%25"},
-	records(put("100%/_versions/7.manifest")):                                                                                   {"s3://b/100%25"},
-	records(put("_versions/7.manifest")):                                                                                        {"s3://b"},
-	records(put("t/_versions/1.manifest"), put("u/data/1.lance"), put("s/_versions/1.manifest"), put("t/_versions/2.manifest")): {"s3://b/s", "s3://b/t"},
+	records(put("db%2Ft.lance%2F_versions%2F18446744073709551613.manifest")): {"s3://b/db/t.lance"},
+	records(record("ObjectCreated:Copy", "b",
+		"a+b%2B%C3%A9%25/_versions/7.manifest")): {"s3://b/a b+é%25"},
+	records(put("100%/_versions/7.manifest")): {"s3://b/100%25"},
+	records(put("_versions/7.manifest")):      {"s3://b"},
+	records(put("t/_versions/1.manifest"), put("u/data/1.lance"), put("s/_versions/1.manifest"),
+		put("t/_versions/2.manifest")): {"s3://b/s", "s3://b/t"},
 
 	records(record("s3:ObjectRemoved:Delete", "b", "t/_versions/7.manifest")):                                             nil,
 	records(put("t/_versions/latest_version_hint.json"), put("t/_versions/d9.manifest"), put("t/_versions/7.manifest-1")): nil,

@@ -73,7 +73,8 @@ func (f *Filesystem) Close() {
 }
 
 func (f *Filesystem) run(retryEvery time.Duration) {
-	t, w := f.tree, f.tree.watches
+	t := f.tree
+	w := f.tree.watches
 	defer close(f.done)
 	defer w.close()
 	retry := time.NewTicker(retryEvery)

@@ -128,7 +128,8 @@ func TestFilesystemSeesCommitsAndNothingElse(t *testing.T) {
 	d.expect()
 	d.expectWatched("root/a", "root/deep/er/b", "single")
 
-	for _, name := range []string{"_versions/99.manifest#1", "_versions/d9.manifest", "_versions/.tmpabcdef", "data/1.lance", "../notes.txt"} {
+	for _, name := range []string{"_versions/99.manifest#1", "_versions/d9.manifest", "_versions/.tmpabcdef", "data/1.lance",
+		"../notes.txt"} {
 		check(t, os.WriteFile(d.path("root/a/"+name), nil, 0o600))
 	}
 	d.remove("root/a/_versions/1.manifest")

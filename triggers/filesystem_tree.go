@@ -67,7 +67,8 @@ func (t *tree) anchor() {
 func nearestParent(path string) string {
 	for {
 		path = filepath.Dir(path)
-		if _, exists := directoryID(path); exists || path == "/" {
+		_, exists := directoryID(path)
+		if exists || path == "/" {
 			return path
 		}
 	}
@@ -75,15 +76,18 @@ func nearestParent(path string) string {
 
 // changed handles the creation, removal or renaming of path.
 func (t *tree) changed(path string, created bool) {
-	dir, name := filepath.Dir(path), filepath.Base(path)
-	switch parent := t.nodes[dir]; {
+	dir := filepath.Dir(path)
+	name := filepath.Base(path)
+	parent := t.nodes[dir]
+	switch {
 	case t.above[path]:
 		t.changedAbove(path)
 	case t.roots[path]:
 		t.renew(path)
 	case filepath.Base(dir) == table.VersionsDir:
 		uri := filepath.Dir(dir)
-		if _, isManifest := table.ManifestVersion(name); isManifest && created && t.nodes[uri] != nil {
+		_, isManifest := table.ManifestVersion(name)
+		if isManifest && created && t.nodes[uri] != nil {
 			t.on.Look(uri)
 		}
 	case parent != nil && name == table.VersionsDir:
@@ -105,7 +109,8 @@ func (t *tree) changedAbove(path string) {
 		}
 	}
 	t.anchor()
-	if parent := t.nodes[filepath.Dir(path)]; parent != nil && parent.entered && !t.roots[path] {
+	parent := t.nodes[filepath.Dir(path)]
+	if parent != nil && parent.entered && !t.roots[path] {
 		t.visit(path, true)
 	}
 	// The others too: moving their anchors may have cost them events.
@@ -122,7 +127,8 @@ func (t *tree) renew(path string) {
 }
 
 func (t *tree) unwatch(path string) {
-	if n := t.nodes[path]; n != nil {
+	n := t.nodes[path]
+	if n != nil {
 		t.watches.remove(path)
 		t.watches.remove(filepath.Join(path, table.VersionsDir))
 		for child := range n.children {
@@ -144,7 +150,8 @@ func (t *tree) revisitDisplaced() {
 // count as changed even if they look the same.
 func (t *tree) visit(path string, touched bool) {
 	name := filepath.Base(path)
-	if _, exists := directoryID(path); !exists || name == "__manifest" || name == "lost+found" {
+	_, exists := directoryID(path)
+	if !exists || name == "__manifest" || name == "lost+found" {
 		t.forget(path)
 		return
 	}
@@ -213,16 +220,18 @@ func (t *tree) visitDirectory(path string, touched bool) {
 
 // node returns the node at path, first dropping one of the other kind.
 func (t *tree) node(path string, isTable bool) *node {
-	if n := t.nodes[path]; n != nil && n.isTable == isTable {
+	n := t.nodes[path]
+	if n != nil && n.isTable == isTable {
 		return n
 	}
 	t.forget(path)
-	n := &node{isTable: isTable}
+	n = &node{isTable: isTable}
 	if !isTable {
 		n.children = map[string]bool{}
 	}
 	t.nodes[path] = n
-	if parent := t.nodes[filepath.Dir(path)]; parent != nil && !t.roots[path] {
+	parent := t.nodes[filepath.Dir(path)]
+	if parent != nil && !t.roots[path] {
 		parent.children[path] = true
 	}
 	return n
@@ -237,7 +246,8 @@ func (t *tree) forget(path string) {
 		t.forget(child)
 	}
 	delete(t.nodes, path)
-	if parent := t.nodes[filepath.Dir(path)]; parent != nil {
+	parent := t.nodes[filepath.Dir(path)]
+	if parent != nil {
 		delete(parent.children, path)
 	}
 	if n.isTable {
@@ -250,7 +260,8 @@ func (t *tree) forget(path string) {
 
 // release removes the watch on dir unless an anchor or a node still needs it.
 func (t *tree) release(dir string) {
-	if n := t.nodes[dir]; !t.anchors[dir] && (n == nil || n.isTable) {
+	n := t.nodes[dir]
+	if !t.anchors[dir] && (n == nil || n.isTable) {
 		t.watches.remove(dir)
 	}
 }

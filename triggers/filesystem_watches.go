@@ -17,7 +17,7 @@ import (
 type fileID struct{ device, inode uint64 }
 
 // directoryID gives false for anything but a directory, even a link to one.
-func directoryID(path string) (fileID, bool) {
+func directoryID(path string) (id fileID, exists bool) {
 	info, err := os.Lstat(path)
 	if err != nil || !info.IsDir() {
 		return fileID{}, false
@@ -79,7 +79,8 @@ func (w *watches) add(dir string) bool {
 		// The kernel watches inodes and fsnotify names them by path. A watch left
 		// from before a rename would report this directory under its old name.
 		if old, watched := w.paths[id]; watched {
-			if now, _ := directoryID(old); now == id {
+			now, _ := directoryID(old)
+			if now == id {
 				return true // a bind mount: one name has to do
 			}
 			w.remove(old)
@@ -91,7 +92,8 @@ func (w *watches) add(dir string) bool {
 		}
 		// Go round again, since the directory may have been replaced meanwhile.
 		if err == nil {
-			w.ids[dir], w.paths[id] = id, dir
+			w.ids[dir] = id
+			w.paths[id] = dir
 		} else if w.watcher == nil || !errors.Is(err, fs.ErrNotExist) {
 			w.refused(dir, err)
 			return true
@@ -164,7 +166,8 @@ func (w *watches) start() error {
 	if err != nil {
 		return err
 	}
-	w.watcher, w.events = watcher, watcher.Events
+	w.watcher = watcher
+	w.events = watcher.Events
 	// fsnotify can send an error while holding the lock that Add needs, so the
 	// goroutine that adds watches must not be the one that reads errors.
 	w.draining.Go(func() {
@@ -180,7 +183,8 @@ func (w *watches) failed(err error) {
 		return
 	}
 	w.overflowLog.Do(func() {
-		w.log.Warn("filesystem events were lost, so every table is rescanned; if this is frequent, raise the sysctl fs.inotify.max_queued_events", zap.Error(err))
+		w.log.Warn("filesystem events were lost, so every table is rescanned; "+
+			"if this is frequent, raise the sysctl fs.inotify.max_queued_events", zap.Error(err))
 	})
 	select {
 	case w.overflowed <- struct{}{}:

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/tidwall/gjson"
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
@@ -93,15 +92,19 @@ func StartNATS(opts NATSOptions, on NATSHandlers, log *zap.Logger) (*NATS, error
 		return nil, err
 	}
 	if opts.Embedded {
-		if n.embedded, err = startEmbedded(opts, servers); err != nil {
+		n.embedded, err = startEmbedded(opts, servers)
+		if err != nil {
 			return nil, err
 		}
-		n.public, n.options = n.embedded.url, n.embedded.client
+		n.public = n.embedded.url
+		n.options = n.embedded.client
 	} else {
-		if n.options, err = opts.clientOptions(); err != nil {
+		n.options, err = opts.clientOptions()
+		if err != nil {
 			return nil, err
 		}
-		n.target, n.public = opts.URL, publicURL(servers)
+		n.target = opts.URL
+		n.public = publicURL(servers)
 	}
 	go n.run(n.connect())
 	return n, nil
@@ -158,7 +161,8 @@ func (n *NATS) run(l *link) {
 			return
 		case <-time.After(delay + rand.N(delay/2)):
 		}
-		if l = n.connect(); l != nil {
+		l = n.connect()
+		if l != nil {
 			n.on.Missed()
 		}
 	}
@@ -173,7 +177,8 @@ func (n *NATS) connect() *link {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { n.report(l, err) }),
 	)...)
 	if err == nil {
-		if err = n.subscribe(l); err != nil {
+		err = n.subscribe(l)
+		if err != nil {
 			l.conn.Close()
 		}
 	}
@@ -223,7 +228,8 @@ func (n *NATS) serve(l *link) {
 		case outcome := <-n.outcomes:
 			n.send(l, outcome)
 		case <-check.C:
-			if dropped := l.dropped(); dropped != seen {
+			dropped := l.dropped()
+			if dropped != seen {
 				seen = dropped
 				n.dropLog.Do(func() { n.log.Warn("commit events came faster than they could be read; rescanning instead") })
 				n.on.Missed()
@@ -267,38 +273,6 @@ func (n *NATS) send(l *link, outcome events.Outcome) bool {
 		n.log.Debug("dropped an outcome", zap.String("table", outcome.URI), zap.Error(err))
 	}
 	return err == nil
-}
-
-func (n *NATS) receive(message *nats.Msg) {
-	n.delivering.RLock()
-	defer n.delivering.RUnlock()
-	select {
-	case <-n.stop:
-		return
-	default:
-	}
-	// Nearly every event names a table that is already known, and decoding all of
-	// it would cost more than receiving it.
-	if n.on.Known != nil && len(message.Data) <= events.MaxSize && gjson.ValidBytes(message.Data) {
-		if uri := gjson.GetBytes(message.Data, "uri"); uri.Type == gjson.String && n.on.Known(uri.Str) {
-			return
-		}
-	}
-	commit, err := events.ParseCommit(message.Data)
-	if err != nil {
-		if tables, ok := parseNotification(message.Data); ok {
-			for _, uri := range tables {
-				n.on.Commit(uri)
-			}
-			return
-		}
-		n.invalidLog.Do(func() {
-			n.log.Warn("ignoring a bad commit event; at most one a minute is logged", zap.String("subject", message.Subject), zap.Error(err))
-		})
-		n.on.Invalid()
-		return
-	}
-	n.on.Commit(commit.URI())
 }
 
 func (n *NATS) report(l *link, err error) {

@@ -4,12 +4,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"lancekeeper/internal/parse"
 )
 
 // natsTimeout bounds each wait for the server.
@@ -76,7 +79,8 @@ func (o NATSOptions) clientOptions() ([]nats.Option, error) {
 	trial := nats.GetDefaultOptions()
 	for _, option := range options {
 		if err := option(&trial); err != nil {
-			return nil, fmt.Errorf("cannot load the NATS credentials or TLS files: %w; check their paths and that this user can read them", err)
+			return nil, fmt.Errorf("cannot load the NATS credentials or TLS files: %w; "+
+				"check their paths and that this user can read them", err)
 		}
 	}
 	return options, nil
@@ -94,33 +98,22 @@ func (o NATSOptions) checkPairs() error {
 	return nil
 }
 
-// parseServers vets the list before the client library sees it, because the
+// parseServers checks the list before the client library sees it, because the
 // library's errors quote a malformed URL, password and all.
 func parseServers(list string) ([]*url.URL, error) {
-	malformed := errors.New("the NATS URL is not valid; write nats://HOST:PORT, with commas between servers, and percent-encode any password in it")
-	var servers []*url.URL
-	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text == "" {
-			continue
-		}
-		if !strings.Contains(text, "://") {
-			// A comma inside a secret would make its first half a host name.
-			if strings.Contains(text, "@") && len(servers) > 0 && servers[len(servers)-1].User == nil {
-				return nil, malformed
-			}
-			text = "nats://" + text
-		}
-		u, err := url.Parse(text)
-		if err != nil || u.Hostname() == "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) ||
-			strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") { // likewise a slash, ? or #
-			return nil, malformed
-		}
-		servers = append(servers, u)
+	servers, ok := parse.NATSServers(list)
+	if !ok || slices.ContainsFunc(servers, func(s parse.NATSServer) bool { return s.SplitSecret }) {
+		return nil, errors.New("the NATS URL is not valid; " +
+			"write nats://HOST:PORT, with commas between servers, and percent-encode any password in it")
 	}
 	if len(servers) == 0 {
 		return nil, errors.New("the NATS URL is empty; give one such as " + nats.DefaultURL)
 	}
-	return servers, nil
+	urls := make([]*url.URL, len(servers))
+	for i, server := range servers {
+		urls[i] = server.URL
+	}
+	return urls, nil
 }
 
 // publicURL names the servers without their credentials.
@@ -133,16 +126,26 @@ func publicURL(servers []*url.URL) string {
 }
 
 func refusesLogin(err error) bool {
-	text := strings.ToLower(err.Error())
-	return strings.Contains(text, "authoriz") || strings.Contains(text, "authentic")
+	refusals := []error{nats.ErrAuthorization, nats.ErrAuthExpired, nats.ErrAuthRevoked, nats.ErrAccountAuthExpired}
+	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
+}
+
+func failsTLS(err error) bool {
+	// This is how crypto/tls passes on the other side's alert.
+	network, ok := errors.AsType[*net.OpError](err)
+	if ok && network.Op == "remote error" {
+		return true
+	}
+	return errors.Is(err, nats.ErrTLS) || errors.Is(err, nats.ErrSecureConnWanted) || errors.Is(err, nats.ErrSecureConnRequired) ||
+		errors.As(err, new(*tls.CertificateVerificationError))
 }
 
 func explainConnect(address string, err error) error {
 	fix := "check the URL and that the server is running"
-	switch text := strings.ToLower(err.Error()); {
+	switch {
 	case refusesLogin(err):
 		fix = "check the token, user and password, or credentials file"
-	case errors.As(err, new(*tls.CertificateVerificationError)), errors.Is(err, nats.ErrSecureConnWanted), strings.Contains(text, "tls"):
+	case failsTLS(err):
 		fix = "check the TLS settings on both sides"
 	}
 	return fmt.Errorf("cannot connect to NATS at %s: %w; %s", address, err, fix)

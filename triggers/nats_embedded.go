@@ -38,7 +38,8 @@ func startEmbedded(opts NATSOptions, servers []*url.URL) (*embedded, error) {
 	}
 	if err := serve(srv); err != nil {
 		srv.Shutdown()
-		return nil, fmt.Errorf("cannot serve NATS at %s: %w; choose another address, or turn embedded off to use a server that is already there", publicURL(servers), err)
+		return nil, fmt.Errorf("cannot serve NATS at %s: %w; "+
+			"choose another address, or turn embedded off to use a server that is already there", publicURL(servers), err)
 	}
 	address, err := url.Parse(srv.ClientURL())
 	if err != nil {
@@ -59,9 +60,14 @@ func (e *embedded) close() {
 func embeddedConfig(opts NATSOptions, servers []*url.URL) (*server.Options, error) {
 	address := servers[0]
 	if address.User != nil { // as in the client, the URL's credentials win
-		opts.Token, opts.User, opts.Password = address.User.Username(), "", ""
-		if password, set := address.User.Password(); set {
-			opts.Token, opts.User, opts.Password = "", address.User.Username(), password
+		opts.Token = ""
+		opts.User = ""
+		password, hasPassword := address.User.Password()
+		opts.Password = password
+		if hasPassword {
+			opts.User = address.User.Username()
+		} else {
+			opts.Token = address.User.Username()
 		}
 	}
 	if err := opts.checkPairs(); err != nil {
@@ -84,7 +90,8 @@ func embeddedConfig(opts NATSOptions, servers []*url.URL) (*server.Options, erro
 	case opts.TLS.Cert == "" && (opts.TLS.CA != "" || address.Scheme == "tls"):
 		return nil, errors.New("the embedded NATS server has no certificate for TLS; give cert and key")
 	case opts.Token == "" && opts.User == "" && !net.ParseIP(host).IsLoopback():
-		return nil, fmt.Errorf("the embedded NATS server at %s would be open to the network; set a token, or a user and password, or use 127.0.0.1", address.Host)
+		return nil, fmt.Errorf("the embedded NATS server at %s would be open to the network; "+
+			"set a token, or a user and password, or use 127.0.0.1", address.Host)
 	}
 	config := &server.Options{
 		Host: host, Port: cmp.Or(int(port), server.RANDOM_PORT),

@@ -86,7 +86,7 @@ func TestEmbeddedEnforcesTLS(t *testing.T) {
 			client.TLS.CA = cert
 			if ca != "" {
 				_, err = Connect(client)
-				wantError(t, err, "cannot connect")
+				wantError(t, err, "check the TLS settings")
 				client.TLS.Cert, client.TLS.Key = cert, key
 			}
 			announce(t, dial(t, client), "lance.commits", "/t")
