@@ -23,9 +23,13 @@ func (c control) Ready() bool { return c.ready.Load() }
 
 func (c control) Status(ctx context.Context, f api.Filter) api.Status {
 	_, pausesErr := c.loadPauses(ctx)
-	config, status := c.config(), c.board.list(f, time.Now())
-	status.Version, status.Roots, status.StateDir = c.opts.Version, config.Roots(), config.StateDir
-	if problem := c.scanProblem.Load(); problem != nil {
+	config := c.config()
+	status := c.statuses.list(f, time.Now())
+	status.Version = c.opts.Version
+	status.Roots = config.Roots()
+	status.StateDir = config.StateDir
+	problem := c.scanProblem.Load()
+	if problem != nil {
 		status.Problems = append(status.Problems, *problem)
 	}
 	if pausesErr != nil {
@@ -56,7 +60,7 @@ func (c control) Detail(ctx context.Context, location string) (api.Detail, error
 		return api.Detail{}, err
 	}
 	c.readPauses(ctx)
-	detail, known := c.board.detail(uri, time.Now())
+	detail, known := c.statuses.detail(uri, time.Now())
 	if !known {
 		return detail, unknownTable(uri)
 	}
@@ -67,85 +71,12 @@ func (c control) Detail(ctx context.Context, location string) (api.Detail, error
 
 func (c control) History(ctx context.Context, uri string, limit int) (_ []state.Run, err error) {
 	if uri != "" {
-		if uri, err = resolve(uri); err != nil {
+		uri, err = resolve(uri)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return c.state.Runs(ctx, uri, limit)
-}
-
-func (c control) SetPaused(ctx context.Context, uri string, paused bool) (_ api.Pauses, err error) {
-	if uri != "" {
-		if uri, err = resolve(uri); err != nil {
-			return api.Pauses{}, err
-		}
-		pauses, err := c.loadPauses(ctx)
-		if err != nil {
-			return api.Pauses{}, err
-		}
-		// The pause of a table that is gone can still be lifted.
-		_, listed := pauses[uri]
-		if !listed && !c.queue.has(uri) {
-			return api.Pauses{}, unknownTable(uri)
-		}
-	}
-	// Once it is stored it must take effect, even if the caller hangs up.
-	ctx = context.WithoutCancel(ctx)
-	if err := c.state.SetPaused(ctx, uri, paused); err != nil {
-		return api.Pauses{}, fmt.Errorf("writing the state store: %w", err)
-	}
-	pauses, err := c.loadPauses(ctx)
-	return api.ListPauses(pauses), err
-}
-
-// readPauses takes all tables for paused while the pauses cannot be read.
-func (d *Daemon) readPauses(ctx context.Context) state.Pauses {
-	pauses, err := d.loadPauses(ctx)
-	if err != nil {
-		return state.Pauses{"": time.Now()}
-	}
-	return pauses
-}
-
-// loadPauses goes to the state store, since a command may have written there.
-func (d *Daemon) loadPauses(ctx context.Context) (state.Pauses, error) {
-	d.pausing.Lock()
-	defer d.pausing.Unlock()
-	pauses, err := d.state.Pauses(ctx)
-	if err != nil {
-		err = fmt.Errorf("no step starts while the pauses in %s cannot be read (%w); a restart replaces a damaged state store",
-			d.opts.Config.StateDir, err)
-		if ctx.Err() == nil && !d.pausesUnread {
-			d.pausesUnread = true
-			d.log.Error("reading the pauses", zap.Error(err))
-		}
-		return nil, err
-	}
-	d.pausesUnread = false
-	before := d.board.swapPauses(pauses)
-	for uri := range pauses {
-		if _, known := before[uri]; !known {
-			d.log.Info("paused", tableField(uri))
-		}
-	}
-	for uri := range before {
-		if _, still := pauses[uri]; still {
-			continue
-		}
-		if d.log.Info("resumed", tableField(uri)); uri == "" {
-			d.queue.sweep(nil, 0)
-		} else if d.queue.has(uri) {
-			d.queue.rush(uri)
-		}
-	}
-	return pauses, nil
-}
-
-func tableField(uri string) zap.Field {
-	if uri == "" {
-		return zap.Skip()
-	}
-	return zap.String("table", uri)
 }
 
 // rulesNow gives the rules for a request to run now. Any local user may make
@@ -183,8 +114,9 @@ func (c control) RunNow(ctx context.Context, location string, action policy.Acti
 	if _, err := c.rulesNow(c.config(), uri, action); err != nil {
 		return api.Errorf(http.StatusConflict, "%v", err)
 	}
-	c.board.with(uri, func(s *standing) {
-		if s.declined = nil; !slices.Contains(s.asked, action) {
+	c.statuses.edit(uri, func(s *tableStatus) {
+		s.declined = nil
+		if !slices.Contains(s.asked, action) {
 			s.asked = append(s.asked, action)
 		}
 	})
@@ -202,11 +134,12 @@ func (c control) Cancel(location string) error {
 		return unknownTable(uri)
 	}
 	err = api.Errorf(http.StatusConflict, "no step is running on %s", uri)
-	c.board.ifKnown(uri, func(s *standing) {
+	c.statuses.ifKnown(uri, func(s *tableStatus) {
 		if s.running != nil {
 			c.log.Info("asked to cancel", zap.String("table", uri), zap.String("action", string(s.running.Action)))
 			s.cancel()
-			s.asked, err = nil, nil
+			s.asked = nil
+			err = nil
 		}
 	})
 	return err
@@ -218,7 +151,7 @@ func (c control) Commit(message []byte) error {
 		c.invalid.Add(1)
 		return api.Errorf(http.StatusBadRequest, "%v", err)
 	}
-	if !c.hear(commit.URI()) {
+	if !c.onCommit(commit.URI()) {
 		return api.Errorf(http.StatusNotFound, "uri names no table of this daemon's policy; check the path as the daemon sees it")
 	}
 	return nil

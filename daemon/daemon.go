@@ -14,9 +14,6 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"go.uber.org/zap"
 
-	"lancekeeper/daemon/api"
-	"lancekeeper/events"
-	"lancekeeper/internal/engine"
 	"lancekeeper/internal/pass"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
@@ -49,9 +46,9 @@ type Daemon struct {
 	log   *zap.Logger
 	state *state.Store
 	queue *queue
-	// strangers holds locations on object stores that events name and that are
+	// candidates holds locations on object stores that events name and that are
 	// not known to be tables.
-	strangers *queue
+	candidates *queue
 	// samples holds the tables whose figures may have changed.
 	samples *queue
 	// runner carries the policy in force.
@@ -64,7 +61,7 @@ type Daemon struct {
 	ready atomic.Bool
 	// scanProblem is what kept the last rescan from seeing all tables, or nil.
 	scanProblem atomic.Pointer[string]
-	board       *board
+	statuses    *statuses
 	metrics     *metrics
 	// pausing keeps an older reading of the pauses from replacing a newer one.
 	pausing sync.Mutex
@@ -82,36 +79,38 @@ type Daemon struct {
 
 // Start opens the state store and starts the triggers. Run must follow.
 func Start(ctx context.Context, opts Options) (*Daemon, error) {
-	store, err := state.Open(ctx, opts.Config.StateDir)
+	db, err := state.Open(ctx, opts.Config.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	d := &Daemon{
-		opts: opts, log: opts.Log, state: store, rescan: make(chan struct{}, 1),
-		queue: newQueue(opts.Config.Workers), strangers: newQueue(2), samples: newQueue(1),
+		opts: opts, log: opts.Log, state: db, rescan: make(chan struct{}, 1),
+		queue: newQueue(opts.Config.Workers), candidates: newQueue(2), samples: newQueue(1),
 	}
 	d.metrics = newMetrics(d)
-	if err = d.recall(ctx); err == nil {
-		err = d.adopt(ctx, opts.Config)
+	err = d.loadState(ctx)
+	if err == nil {
+		err = d.applyPolicy(ctx, opts.Config)
 	}
 	if err != nil {
-		store.Close()
+		db.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-// recall picks up where the last daemon left off.
-func (d *Daemon) recall(ctx context.Context) error {
+// loadState picks up where the last daemon left off.
+func (d *Daemon) loadState(ctx context.Context) error {
 	runs, runsErr := d.state.LastRuns(ctx)
 	pauses, err := d.state.Pauses(ctx)
-	if err = errors.Join(runsErr, err); err != nil {
+	err = errors.Join(runsErr, err)
+	if err != nil {
 		return fmt.Errorf("reading the state store in %s: %w", d.opts.Config.StateDir, err)
 	}
 	for uri := range pauses {
 		d.log.Warn(`still paused; "lancekeeper resume" lifts that`, tableField(uri))
 	}
-	d.board = newBoard(runs, pauses, d.log)
+	d.statuses = newStatuses(runs, pauses, d.log)
 	return nil
 }
 
@@ -122,13 +121,13 @@ func (d *Daemon) Run(ctx context.Context) {
 	var busy sync.WaitGroup
 	busy.Go(func() { d.discover(ctx) })
 	busy.Go(func() { d.followHolds(ctx) })
-	serve := func(ctx, work context.Context, q *queue, handle func(context.Context, ticket) verdict) {
+	serve := func(ctx, work context.Context, q *queue, handle func(context.Context, ticket) revisit) {
 		for t, ok := q.next(ctx); ok; t, ok = q.next(ctx) {
 			busy.Go(func() { q.done(t.uri, handle(work, t)) })
 		}
 	}
 	busy.Go(func() { serve(ctx, work, d.queue, d.visit) })
-	busy.Go(func() { serve(ctx, ctx, d.strangers, d.vet) })
+	busy.Go(func() { serve(ctx, ctx, d.candidates, d.checkCandidate) })
 	busy.Go(func() { serve(ctx, ctx, d.samples, d.sample) })
 	d.log.Info("ready", zap.Strings("roots", d.config().Roots()), zap.String("state_dir", d.config().StateDir))
 	notify(systemd.SdNotifyReady)
@@ -140,7 +139,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case <-resumed:
-			if len(d.board.allPauses()) > 0 {
+			if len(d.statuses.allPauses()) > 0 {
 				d.readPauses(ctx)
 			}
 		case <-ctx.Done():
@@ -167,88 +166,9 @@ func (d *Daemon) config() *policy.Config { return d.runner.Load().Config }
 
 // NATSURL returns the address of the NATS server in use, or "".
 func (d *Daemon) NATSURL() string {
-	if n := d.nats.Load(); n != nil {
+	n := d.nats.Load()
+	if n != nil {
 		return n.URL()
 	}
 	return ""
-}
-
-func notify(message string) { _, _ = systemd.SdNotify(false, message) }
-
-func (d *Daemon) reload(ctx context.Context) {
-	notify(systemd.SdNotifyReloading + "\n" + systemd.SdNotifyMonotonicUsec())
-	defer notify(systemd.SdNotifyReady)
-	config, err := d.opts.Load()
-	if err == nil && config.StateDir != d.config().StateDir {
-		err = fmt.Errorf("state_dir cannot change from %s while running; restart instead", d.config().StateDir)
-	}
-	if err == nil {
-		err = d.adopt(ctx, config)
-	}
-	if d.metrics.reloaded.Set(one(err == nil)); err != nil {
-		d.log.Error("reload failed; the old policy stays in force", zap.Error(err))
-		return
-	}
-	d.log.Info("policy reloaded")
-}
-
-// adopt puts a policy in force, or changes nothing.
-func (d *Daemon) adopt(ctx context.Context, config *policy.Config) error {
-	old := d.runner.Load()
-	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, MayStart: d.mayStart}
-	if old != nil && old.Config.Engine == config.Engine {
-		next.Engine = old.Engine
-	} else {
-		next.Engine = engine.New(engine.Options(config.Engine), d.log)
-	}
-	if _, err := next.Engine.Version(ctx); err != nil {
-		return err
-	}
-	var token string
-	if config.HTTP.Listen != "" {
-		var err error
-		if token, err = api.ReadToken(config.HTTP.TokenFile); err != nil {
-			return err
-		}
-	}
-	if old == nil {
-		d.runner.Store(next) // events may arrive at once
-	}
-	local, err := d.startLocal(config)
-	if err != nil {
-		return err
-	}
-	served := d.http
-	if err := d.switchHTTP(config.HTTP, token); err != nil {
-		local.close()
-		return err
-	}
-	if err := d.switchNATS(old, config); err != nil {
-		local.close()
-		err = errors.Join(err, d.switchHTTP(served.options, served.token))
-		return err
-	}
-
-	// Nothing can fail from here on.
-	d.runner.Store(next)
-	d.local.close()
-	d.local = local
-	if old != nil {
-		old.Retire()
-		if old.Engine != next.Engine {
-			old.Engine.Close()
-		}
-	}
-	d.queue.setLimit(config.Workers)
-	d.askRescan()
-	return nil
-}
-
-func (d *Daemon) announce(run state.Run) {
-	if n := d.nats.Load(); n != nil {
-		n.Publish(events.Outcome{
-			URI: run.URI, Action: string(run.Action), Outcome: string(run.Outcome),
-			Version: run.After.Version, Figures: run.Figures, Error: run.Error,
-		})
-	}
 }

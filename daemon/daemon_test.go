@@ -83,10 +83,10 @@ func TestAlertsAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 	config.NATS.URL, config.NATS.Embedded = "nats://127.0.0.1:0", true
 	d := runDaemon(t, config, zap.NewNop())
 	for i := range 3 * labelledTables {
-		d.board.with(fmt.Sprint("/t", i), func(s *standing) { s.summary.UnindexedRows = int64(i) })
+		d.statuses.edit(fmt.Sprint("/t", i), func(s *tableStatus) { s.summary.UnindexedRows = int64(i) })
 	}
-	d.board.with("/held \"\xff\n", func(s *standing) { s.held = "a check failed" })
-	d.board.with("/unhealthy", func(s *standing) { s.alerts = []string{"unreadable"} })
+	d.statuses.edit("/held \"\xff\n", func(s *tableStatus) { s.held = "a check failed" })
+	d.statuses.edit("/unhealthy", func(s *tableStatus) { s.alerts = []string{"unreadable"} })
 	served := scrape(d)
 	if n := strings.Count(served, "\nlancekeeper_table_fragments{"); n != labelledTables || !strings.Contains(served, `"/t299"`) {
 		t.Errorf("%d tables have series, or not the worst", n)

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// cadences is how many rounds upkeep may miss before its table is unhealthy.
-	cadences = 3
-	// lostPatience is how long a table may wait for a worker or a lock. It
+	// missedRounds is how many rounds upkeep may miss before its table is unhealthy.
+	missedRounds = 3
+	// longestWait is how long a table may wait for a worker or a lock. It
 	// outlasts a long job on another table.
-	lostPatience = 2 * time.Hour
+	longestWait = 2 * time.Hour
 )
 
 // health follows outcomes. It changes with time too, so it keeps deadlines and
-// not verdicts.
+// not conclusions.
 type health struct {
 	held string
 	// alerts need a person at once.
@@ -38,38 +38,43 @@ type deadline struct {
 	from, until time.Time
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+func timeText(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-func (h *health) judge(l look) {
-	h.held, h.alerts, h.failing = l.report.Held, l.report.Alerts(), nil
+func (h *health) assess(l look) {
+	h.held = l.report.Held
+	h.alerts = l.report.Alerts()
+	h.failing = nil
 	if l.err != nil {
-		h.alerts, h.failedLooks = append(h.alerts, l.err.Error()), h.failedLooks+1
+		h.alerts = append(h.alerts, l.err.Error())
+		h.failedLooks++
 		return
 	}
 	h.failedLooks = 0
 	steps := map[policy.Action]policy.Step{}
 	for _, step := range l.report.Steps {
-		if steps[step.Action] = step; step.Wanted() && !step.Next.IsZero() {
-			late := step.Next.Add(max(cadences*l.rules.Cooldown(step.Action), lostPatience))
+		steps[step.Action] = step
+		if step.Wanted() && !step.Next.IsZero() {
+			late := step.Next.Add(max(missedRounds*l.rules.Cooldown(step.Action), longestWait))
 			h.failing = append(h.failing, deadline{from: late, text: fmt.Sprintf(
-				"%s has been due since %s, but no worker was free; raise workers", step.Action, stamp(step.Next))})
+				"%s has been due since %s, but no worker was free; raise workers", step.Action, timeText(step.Next))})
 		}
 	}
 	for _, failure := range l.failures {
 		name, index, alone := strings.Cut(failure.Key, "/")
 		action := policy.Action(name)
 		// A lost race with a writer is tried again within seconds, and is no news.
-		grace := cadences * max(l.rules.Cooldown(action), time.Second)
+		grace := missedRounds * max(l.rules.Cooldown(action), time.Second)
 		problem := deadline{from: failure.Since.Add(grace)}
 		switch {
 		case !l.rules.Enabled(action):
 			continue
 		case alone: // it may have been dropped since, and is then never tried again
-			name, problem.until = fmt.Sprintf("%s of %q", name, index), failure.Retry.Add(grace)
+			name = fmt.Sprintf("%s of %q", name, index)
+			problem.until = failure.Retry.Add(grace)
 		case !steps[action].Wanted():
 			continue
 		}
-		problem.text = fmt.Sprintf("%s has not succeeded since it first failed at %s: %s", name, stamp(failure.Since), failure.Error)
+		problem.text = fmt.Sprintf("%s has not succeeded since it first failed at %s: %s", name, timeText(failure.Since), failure.Error)
 		h.failing = append(h.failing, problem)
 	}
 	h.rows = h.rows.after(l, steps[policy.OptimizeIndices], l.report.Table.UnindexedRows)
@@ -83,7 +88,7 @@ func (h *health) retries(now time.Time) bool {
 
 // problems lists why the table is unhealthy. A pause is deliberate, so it
 // excuses work that is not done.
-func (s *standing) problems(now time.Time, paused bool) []string {
+func (s *tableStatus) problems(now time.Time, paused bool) []string {
 	problems := slices.Clip(s.alerts)
 	if paused {
 		return problems
@@ -93,8 +98,9 @@ func (s *standing) problems(now time.Time, paused bool) []string {
 			problems = append(problems, d.text)
 		}
 	}
-	if !s.lockedSince.IsZero() && now.Sub(s.lockedSince) > lostPatience {
-		problems = append(problems, "another lancekeeper has had the table locked since "+stamp(s.lockedSince)+"; see whether it is stuck")
+	if !s.lockedSince.IsZero() && now.Sub(s.lockedSince) > longestWait {
+		problems = append(problems,
+			"another lancekeeper has had the table locked since "+timeText(s.lockedSince)+"; see whether it is stuck")
 	}
 	if s.rows.lasting() {
 		problems = append(problems, s.rows.describe("unindexed rows"))
@@ -136,14 +142,17 @@ func (g *growth) after(l look, step policy.Step, backlog int64) *growth {
 	if g.floor > g.last {
 		g.rises++
 	}
-	g.last, g.start, g.floor = g.floor, l.time, backlog
+	g.last = g.floor
+	g.start = l.time
+	g.floor = backlog
 	return g
 }
 
 func (g *growth) lasting() bool {
-	return g != nil && g.rises >= cadences && g.last >= g.first+g.first/2
+	return g != nil && g.rises >= missedRounds && g.last >= g.first+g.first/2
 }
 
 func (g *growth) describe(what string) string {
-	return fmt.Sprintf("%s keep growing: from %s at %s to at least %s", what, humanize.Comma(g.first), stamp(g.since), humanize.Comma(g.last))
+	return fmt.Sprintf("%s keep growing: from %s at %s to at least %s", what, humanize.Comma(g.first), timeText(g.since),
+		humanize.Comma(g.last))
 }

@@ -38,7 +38,7 @@ func lookAt(at time.Time, rules *policy.Rules, backlog int64, steps ...policy.St
 	}}
 }
 
-func expectState(t *testing.T, s *standing, at time.Time, want api.State, problem string) {
+func expectState(t *testing.T, s *tableStatus, at time.Time, want api.State, problem string) {
 	t.Helper()
 	if got, problems := s.state(at, want == api.Paused); got != want || !strings.Contains(strings.Join(problems, "\n"), problem) {
 		t.Errorf("at %s: %s %q, want %s %q", at.Format(time.TimeOnly), got, problems, want, problem)
@@ -46,43 +46,43 @@ func expectState(t *testing.T, s *standing, at time.Time, want api.State, proble
 }
 
 func TestAnActionMayFailForThreeCadences(t *testing.T) {
-	s, rules := &standing{}, rulesOf(t, "")
+	s, rules := &tableStatus{}, rulesOf(t, "")
 	l := lookAt(noon, rules, 0, policy.Step{Action: policy.Prune, Run: true})
 	l.failures = []state.Failure{{Key: "prune", Since: noon, Attempt: policy.Attempt{Error: "disk on fire"}}}
-	s.take(l)
+	s.update(l)
 	expectState(t, s, minute(29), api.Waiting, "")
 	expectState(t, s, minute(31), api.Unhealthy, "prune has not succeeded since it first failed at 2026-01-01 12:00:00 UTC: disk on fire")
 	expectState(t, s, minute(31), api.Paused, "")
 
 	l.report.Steps[0].Run = false // another program did the work
-	s.take(l)
+	s.update(l)
 	expectState(t, s, minute(31), api.OK, "")
 
 	l.failures = []state.Failure{{Key: policy.IndexKey("a/b"), Since: noon, Attempt: policy.Attempt{Retry: minute(60)}}}
-	s.take(l)
+	s.update(l)
 	expectState(t, s, minute(4), api.Unhealthy, `optimize_indices of "a/b" has not succeeded`)
 	expectState(t, s, minute(64), api.OK, "") // never tried again, so it was dropped
 }
 
 func TestWorkThatNeverStartsIsUnhealthy(t *testing.T) {
-	s := &standing{}
-	s.take(lookAt(noon, rulesOf(t, ""), 0, policy.Step{Action: policy.Prune, Run: true, Next: minute(10)}))
+	s := &tableStatus{}
+	s.update(lookAt(noon, rulesOf(t, ""), 0, policy.Step{Action: policy.Prune, Run: true, Next: minute(10)}))
 	expectState(t, s, minute(129), api.Waiting, "")
 	expectState(t, s, minute(131), api.Unhealthy, "prune has been due since")
 
-	s = &standing{health: health{lockedSince: noon}}
+	s = &tableStatus{health: health{lockedSince: noon}}
 	expectState(t, s, minute(119), api.Waiting, "")
 	expectState(t, s, minute(121), api.Unhealthy, "locked")
 }
 
 func TestATableThatCannotBeReadIsUnhealthyUntilItCan(t *testing.T) {
-	s, good := &standing{}, lookAt(noon, rulesOf(t, ""), 7)
-	s.take(good)
-	s.take(look{time: noon, err: errors.New("permission denied")})
+	s, good := &tableStatus{}, lookAt(noon, rulesOf(t, ""), 7)
+	s.update(good)
+	s.update(look{time: noon, err: errors.New("permission denied")})
 	if expectState(t, s, noon, api.Unhealthy, "permission denied"); s.summary.Fragments != 7 {
 		t.Error("the last known figures were lost")
 	}
-	s.take(good)
+	s.update(good)
 	expectState(t, s, noon, api.OK, "")
 }
 
@@ -104,9 +104,10 @@ func TestOnlyARisingFloorIsAGrowingBacklog(t *testing.T) {
 		"an index is left out":        {"optimize_indices: {index_names: [a]}", policy.OptimizeIndices, rising, 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, rules := &standing{}, rulesOf(t, test.defaults)
+			s, rules := &tableStatus{}, rulesOf(t, test.defaults)
 			for m := range 60 {
-				s.take(lookAt(minute(m), rules, test.backlog(m), policy.Step{Action: test.action, Run: true, Next: minute(m).Add(test.waits)}))
+				s.update(lookAt(minute(m), rules, test.backlog(m),
+					policy.Step{Action: test.action, Run: true, Next: minute(m).Add(test.waits)}))
 				if m < 30 {
 					expectState(t, s, minute(m), api.Waiting, "")
 				}

@@ -40,7 +40,8 @@ func (d *Daemon) switchHTTP(options policy.HTTP, token string) error {
 }
 
 func (d *Daemon) startHTTP(options policy.HTTP, token string) (err error) {
-	if d.http = (listener{options: options, token: token}); options.Listen == "" {
+	d.http = listener{options: options, token: token}
+	if options.Listen == "" {
 		return nil
 	}
 	d.http.server, err = api.Listen(options.Listen, token, control{d}, d.metrics.handler, d.log)

@@ -49,9 +49,10 @@ func newMetrics(d *Daemon) *metrics {
 			m.runs.WithLabelValues(string(action), string(outcome))
 		}
 		m.runSeconds.WithLabelValues(string(action))
+		if action.Deletes() {
+			m.removed.WithLabelValues(string(action))
+		}
 	}
-	m.removed.WithLabelValues(string(policy.Prune))
-	m.removed.WithLabelValues(string(policy.Sweep))
 	return m
 }
 
@@ -59,7 +60,8 @@ func (m *metrics) count(run state.Run) {
 	action := string(run.Action)
 	m.runs.WithLabelValues(action, string(run.Outcome)).Inc()
 	m.runSeconds.WithLabelValues(action).Add(max(run.End.Sub(run.Start).Seconds(), 0))
-	if bytes := run.Figures["bytes_removed"]; bytes > 0 {
+	bytes := run.Figures["bytes_removed"]
+	if bytes > 0 {
 		m.removed.WithLabelValues(action).Add(float64(bytes))
 	}
 }
@@ -82,8 +84,8 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	}
 	status := control(s).Status(context.Background(), api.Filter{Limit: labelledTables})
 	emit("lancekeeper_build_info", "The release, as a label.", 1, prometheus.Labels{"version": status.Version})
-	emit("lancekeeper_paused", "1 while all tables are paused.", one(status.Paused), nil)
-	emit("lancekeeper_rescan_ok", "0 if the last search for tables met an error, else 1.", one(s.scanProblem.Load() == nil), nil)
+	emit("lancekeeper_paused", "1 while all tables are paused.", oneIf(status.Paused), nil)
+	emit("lancekeeper_rescan_ok", "0 if the last search for tables met an error, else 1.", oneIf(s.scanProblem.Load() == nil), nil)
 	for state, count := range status.Counts {
 		emit("lancekeeper_tables", "Tables in each state.", float64(count), prometheus.Labels{"state": string(state)})
 	}
@@ -93,8 +95,9 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	count, longest := s.queue.overdue()
 	emit("lancekeeper_queue_tables", "Tables that are due and wait for a worker.", float64(count), nil)
 	emit("lancekeeper_queue_wait_seconds", "How long the first of them has waited.", longest.Seconds(), nil)
-	if n := s.nats.Load(); s.config().NATS.URL != "" {
-		emit("lancekeeper_nats_connected", "1 while commit events can arrive by NATS.", one(n != nil && n.Connected()), nil)
+	n := s.nats.Load()
+	if s.config().NATS.URL != "" {
+		emit("lancekeeper_nats_connected", "1 while commit events can arrive by NATS.", oneIf(n != nil && n.Connected()), nil)
 	}
 	for _, t := range status.Tables {
 		labels := prometheus.Labels{"table": strings.ToValidUTF8(t.URI, "\uFFFD")}
@@ -107,7 +110,7 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func one(yes bool) float64 {
+func oneIf(yes bool) float64 {
 	if yes {
 		return 1
 	}

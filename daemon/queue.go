@@ -39,11 +39,11 @@ type item struct {
 	position int
 	lane     lane
 	out      bool
-	// added, stale and rushed record an add, a sweep and a rush since the table
+	// added, stale and rushed record an add, an addAll and a rush since the table
 	// was last handed out.
 	added, stale, rushed bool
-	// Until rest only a rush makes the table due, and until hush no add does.
-	rest, hush time.Time
+	// Until rest only a rush makes the table due, and until noAddsUntil no add does.
+	rest, noAddsUntil time.Time
 }
 
 func newQueue(limit int) *queue {
@@ -106,7 +106,7 @@ func (q *queue) addWithin(uri string, most int) bool {
 func (q *queue) touch(it *item) {
 	if !it.added {
 		it.added = true
-		q.schedule(it, latest(time.Now(), it.rest, it.hush), prompt)
+		q.schedule(it, latest(time.Now(), it.rest, it.noAddsUntil), prompt)
 	}
 }
 
@@ -121,16 +121,16 @@ func (q *queue) rush(uri string) {
 
 const rushAhead = 365 * 24 * time.Hour
 
-// sweepRate is how many tables a second a sweep asks for, given the time.
-const sweepRate = 50
+// routineRate is how many tables a second addAll asks for, given the time.
+const routineRate = 50
 
-// sweep asks for a routine look at every table, these ones included. New tables
+// addAll asks for a routine look at every table, these ones included. New tables
 // are due at once, and the others are spread over at most the given time.
-func (q *queue) sweep(uris []string, within time.Duration) {
+func (q *queue) addAll(uris []string, within time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
-	seconds := min(len(q.items)/sweepRate, int(within/time.Second))
+	seconds := min(len(q.items)/routineRate, int(within/time.Second))
 	for _, it := range q.items {
 		// A table keeps its slot, so that its looks are evenly spaced. Whole
 		// seconds let one wake-up serve many tables.
@@ -159,7 +159,9 @@ func (q *queue) schedule(it *item, due time.Time, to lane) {
 			due = it.due
 		}
 	}
-	if it.due, it.lane = due, to; it.added {
+	it.due = due
+	it.lane = to
+	if it.added {
 		it.lane = prompt
 	}
 	heap.Push(&q.lanes[it.lane], it)
@@ -169,12 +171,12 @@ func (q *queue) schedule(it *item, due time.Time, to lane) {
 // ticket is a table that has been handed out.
 type ticket struct {
 	uri string
-	// added is false if only a time, a sweep or a rush brought it out.
+	// added is false if only a time, an addAll or a rush brought it out.
 	added bool
 }
 
 // next waits for a table that is due. It is for one goroutine only.
-func (q *queue) next(ctx context.Context) (ticket, bool) {
+func (q *queue) next(ctx context.Context) (t ticket, ok bool) {
 	for ctx.Err() == nil {
 		t, wait := q.take()
 		if t.uri != "" {
@@ -201,40 +203,48 @@ func (q *queue) take() (t ticket, soonest time.Duration) {
 		if len(q.lanes[l]) == 0 || q.out >= q.limit {
 			continue
 		}
-		if wait := time.Until(q.lanes[l][0].due); wait > 0 {
+		wait := time.Until(q.lanes[l][0].due)
+		if wait > 0 {
 			soonest = min(wait, cmp.Or(soonest, wait))
 			continue
 		}
 		it := heap.Pop(&q.lanes[l]).(*item)
 		t = ticket{it.uri, it.added}
-		it.out, it.added, it.stale, it.rushed = true, false, false, false
-		q.out, q.turn = q.out+1, 1-l
+		it.out = true
+		it.added = false
+		it.stale = false
+		it.rushed = false
+		q.out++
+		q.turn = 1 - l
 		return t, 0
 	}
 	return t, soonest
 }
 
-// verdict says when a table that comes back is wanted again.
-type verdict struct {
-	// rest is how long all looks are held back, and hush how long adds are.
-	rest, hush time.Duration
+// revisit says when a table that comes back is wanted again.
+type revisit struct {
+	// rest is how long all looks are held back, and addDelay how long adds are.
+	rest, addDelay time.Duration
 	// next is when to look even without an add. Zero is never.
 	next time.Time
 	// gone forgets the table, unless it was asked for meanwhile.
 	gone bool
 }
 
-func (q *queue) done(uri string, v verdict) {
+func (q *queue) done(uri string, v revisit) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	it, now := q.items[uri], time.Now()
+	it := q.items[uri]
+	now := time.Now()
 	q.out--
-	it.out, it.rest, it.hush = false, now.Add(v.rest), latest(it.hush, now.Add(v.hush))
+	it.out = false
+	it.rest = now.Add(v.rest)
+	it.noAddsUntil = latest(it.noAddsUntil, now.Add(v.addDelay))
 	if it.rushed {
 		q.schedule(it, now.Add(-rushAhead), prompt)
 	}
 	if it.added {
-		q.schedule(it, latest(it.rest, it.hush), prompt)
+		q.schedule(it, latest(it.rest, it.noAddsUntil), prompt)
 	}
 	if it.stale {
 		q.schedule(it, it.rest, routine)
@@ -260,7 +270,8 @@ func (q *queue) overdue() (count int, longest time.Duration) {
 			if wait < 0 {
 				continue
 			}
-			if count++; it.rushed {
+			count++
+			if it.rushed {
 				wait -= rushAhead
 			}
 			longest = max(longest, wait)
@@ -270,24 +281,3 @@ func (q *queue) overdue() (count int, longest time.Duration) {
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
-
-type itemHeap []*item
-
-func (h itemHeap) Len() int           { return len(h) }
-func (h itemHeap) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
-
-func (h itemHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].position, h[j].position = i, j
-}
-
-func (h *itemHeap) Push(x any) {
-	x.(*item).position = len(*h)
-	*h = append(*h, x.(*item))
-}
-
-func (h *itemHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h, last.position = (*h)[:len(*h)-1], -1
-	return last
-}

@@ -35,7 +35,7 @@ func TestQueue(t *testing.T) {
 				q.add("a")
 			}
 			expectNext(t, q, "a", 0)
-			q.done("a", verdict{})
+			q.done("a", revisit{})
 			expectNext(t, q, "", 0)
 		},
 		"adds during a run earn one more, after it": func(t *testing.T, q *queue) {
@@ -44,9 +44,9 @@ func TestQueue(t *testing.T) {
 			q.add("a")
 			q.add("a")
 			expectNext(t, q, "", 0)
-			q.done("a", verdict{gone: true})
+			q.done("a", revisit{gone: true})
 			expectNext(t, q, "a", 0)
-			q.done("a", verdict{gone: true})
+			q.done("a", revisit{gone: true})
 			if q.addKnown("a") {
 				t.Error("a table that is gone is still known")
 			}
@@ -57,52 +57,52 @@ func TestQueue(t *testing.T) {
 			q.add("busy")
 			q.add("quiet")
 			time.Sleep(time.Second)
-			q.done("busy", verdict{})
+			q.done("busy", revisit{})
 			expectNext(t, q, "quiet", 0)
 			expectNext(t, q, "busy", 0)
 		},
 		"a table comes back at its time without an event": func(t *testing.T, q *queue) {
 			q.add("a")
 			expectNext(t, q, "a", 0)
-			q.done("a", verdict{next: time.Now().Add(time.Minute)})
+			q.done("a", revisit{next: time.Now().Add(time.Minute)})
 			expectNext(t, q, "a", time.Minute)
 		},
 		"steady events neither cut a rest short nor extend it": func(t *testing.T, q *queue) {
 			q.add("a")
 			expectNext(t, q, "a", 0)
-			q.done("a", verdict{rest: 10 * time.Second, next: time.Now().Add(time.Minute)})
+			q.done("a", revisit{rest: 10 * time.Second, next: time.Now().Add(time.Minute)})
 			for range 9 {
 				q.add("a")
 				time.Sleep(time.Second)
 			}
 			expectNext(t, q, "a", time.Second)
 		},
-		"a hush holds back events, but neither the plan nor a person": func(t *testing.T, q *queue) {
+		"an addDelay holds back events, but neither the plan nor a person": func(t *testing.T, q *queue) {
 			q.add("a")
 			expectNext(t, q, "a", 0)
-			q.done("a", verdict{hush: time.Minute, next: time.Now().Add(time.Second)})
+			q.done("a", revisit{addDelay: time.Minute, next: time.Now().Add(time.Second)})
 			expectNext(t, q, "a", time.Second)
 			q.add("a")
-			q.done("a", verdict{})
+			q.done("a", revisit{})
 			expectNext(t, q, "a", 59*time.Second)
-			q.done("a", verdict{rest: time.Minute, hush: time.Minute})
+			q.done("a", revisit{rest: time.Minute, addDelay: time.Minute})
 			q.add("a")
 			q.rush("a")
 			expectNext(t, q, "a", 0)
 			q.rush("a")
-			q.done("a", verdict{rest: time.Minute})
+			q.done("a", revisit{rest: time.Minute})
 			expectNext(t, q, "a", 0)
 		},
 		"a commit does not wait behind a rescan, nor starve it": func(t *testing.T, q *queue) {
 			q.setLimit(1)
-			q.sweep(numbered(1000), 0)
+			q.addAll(numbered(1000), 0)
 			time.Sleep(time.Second)
 			var order []bool
 			for range 4 {
 				q.add("999")
 				got, _ := q.next(t.Context())
 				order = append(order, got.uri == "999")
-				q.done(got.uri, verdict{})
+				q.done(got.uri, revisit{})
 			}
 			if !slices.Equal(order, []bool{true, false, true, false}) {
 				t.Errorf("the committed table's turns: %v", order)
@@ -110,15 +110,16 @@ func TestQueue(t *testing.T) {
 		},
 		"a rescan is spread over its time": func(t *testing.T, q *queue) {
 			for _, want := range []struct{ seconds, most int }{{1, 10_000}, {100, 150}} {
-				q.sweep(numbered(10_000), 100*time.Second)
+				q.addAll(numbered(10_000), 100*time.Second)
 				perSecond, seen := map[int64]int{}, map[string]bool{}
 				for range 10_000 {
 					got, _ := q.next(t.Context())
-					q.done(got.uri, verdict{})
+					q.done(got.uri, revisit{})
 					perSecond[time.Now().Unix()]++
 					seen[got.uri] = true
 				}
-				if most := slices.Max(slices.Collect(maps.Values(perSecond))); len(seen) != 10_000 || len(perSecond) != want.seconds || most > want.most {
+				if most := slices.Max(slices.Collect(maps.Values(perSecond))); len(seen) != 10_000 || len(perSecond) != want.seconds ||
+					most > want.most {
 					t.Errorf("%d tables over %d seconds, up to %d in one", len(seen), len(perSecond), most)
 				}
 			}

@@ -38,7 +38,9 @@ func (d *Daemon) discover(ctx context.Context) {
 			return
 		case <-d.rescan:
 		}
-		config, start, urgent := d.config(), time.Now(), d.urgent.Swap(false)
+		config := d.config()
+		start := time.Now()
+		urgent := d.urgent.Swap(false)
 		tables, problems, err := config.Discover(ctx)
 		if ctx.Err() != nil {
 			return
@@ -50,20 +52,20 @@ func (d *Daemon) discover(ctx context.Context) {
 		} else {
 			d.scanProblem.Store(nil)
 		}
-		standing := map[string]bool{}
+		current := map[string]bool{}
 		for _, problem := range problems {
-			standing[problem] = true
+			current[problem] = true
 			if !reported[problem] {
 				d.log.Warn("looking for tables", zap.String("problem", problem))
 			}
 		}
-		reported = standing
+		reported = current
 		var within time.Duration
 		if !urgent && config.Rescan != nil {
 			within = time.Until(config.Rescan.Next(time.Now().In(config.Location))) * 9 / 10
 		}
-		d.board.expect(tables)
-		d.queue.sweep(tables, within)
+		d.statuses.expect(tables)
+		d.queue.addAll(tables, within)
 		d.ready.Store(ctx.Err() == nil)
 		d.log.Debug("rescanned", zap.Int("tables", len(tables)))
 		if err == nil && time.Since(tidied) > tidyEvery {

@@ -18,17 +18,17 @@ const (
 
 // sample records the figures of a table that has changed, for the charts. It
 // has a queue of its own, so that walking a table keeps no upkeep waiting.
-func (d *Daemon) sample(ctx context.Context, t ticket) verdict {
+func (d *Daemon) sample(ctx context.Context, t ticket) revisit {
 	sample := state.Sample{Time: time.Now()}
-	if !d.board.ifKnown(t.uri, func(s *standing) { sample.Summary = s.summary }) {
-		return verdict{gone: true}
+	if !d.statuses.ifKnown(t.uri, func(s *tableStatus) { sample.Summary = s.summary }) {
+		return revisit{gone: true}
 	}
-	swept := false
+	ranSince := false
 	last, err := d.state.Samples(ctx, t.uri, 1)
 	if len(last) > 0 {
-		d.board.ifKnown(t.uri, func(s *standing) { swept = s.last != nil && s.last.Time.After(last[0].Time) })
+		d.statuses.ifKnown(t.uri, func(s *tableStatus) { ranSince = s.last != nil && s.last.Time.After(last[0].Time) })
 	}
-	if err == nil && (len(last) == 0 || last[0].Summary != sample.Summary || swept) {
+	if err == nil && (len(last) == 0 || last[0].Summary != sample.Summary || ranSince) {
 		if !store.Remote(t.uri) { // there it would cost a request for every thousand files
 			usage, _ := d.config().Store(t.uri).Usage(ctx, "")
 			sample.DiskBytes = usage.Bytes
@@ -38,5 +38,5 @@ func (d *Daemon) sample(ctx context.Context, t ticket) verdict {
 	if err != nil && ctx.Err() == nil {
 		d.log.Debug("a sample was lost", zap.String("table", t.uri), zap.Error(err))
 	}
-	return verdict{rest: max(sampleEvery, sampleShare*time.Since(sample.Time))}
+	return revisit{rest: max(sampleEvery, sampleShare*time.Since(sample.Time))}
 }

@@ -5,7 +5,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"lancekeeper/events"
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/policy"
 	"lancekeeper/triggers"
@@ -18,7 +20,8 @@ type localTriggers struct {
 }
 
 func (d *Daemon) startLocal(config *policy.Config) (l localTriggers, err error) {
-	if roots := slices.DeleteFunc(config.Roots(), store.Remote); config.Filesystem && len(roots) > 0 {
+	roots := slices.DeleteFunc(config.Roots(), store.Remote)
+	if config.Filesystem && len(roots) > 0 {
 		l.filesystem, err = triggers.StartFilesystem(roots, triggers.FilesystemHandlers{
 			Enter: config.MayHold, Wanted: config.Covers, Look: d.queue.add, Missed: d.askRescan,
 		}, d.log)
@@ -26,7 +29,8 @@ func (d *Daemon) startLocal(config *policy.Config) (l localTriggers, err error) 
 			return l, err
 		}
 	}
-	if watcher := l.filesystem; config.Rescan != nil {
+	watcher := l.filesystem
+	if config.Rescan != nil {
 		l.cron = triggers.StartCron(config.Rescan, config.Location, func() {
 			if watcher != nil {
 				watcher.Rescan()
@@ -66,7 +70,7 @@ func (d *Daemon) startNATS(options policy.NATS) error {
 		return nil
 	}
 	n, err := triggers.StartNATS(triggers.NATSOptions(options), triggers.NATSHandlers{
-		Known: d.hearKnown, Commit: func(uri string) { d.hear(uri) }, Invalid: func() { d.invalid.Add(1) }, Missed: d.askRescan,
+		Known: d.onKnownCommit, Commit: func(uri string) { d.onCommit(uri) }, Invalid: func() { d.invalid.Add(1) }, Missed: d.askRescan,
 	}, d.log)
 	d.nats.Store(n)
 	return err
@@ -81,7 +85,18 @@ func (d *Daemon) natsDenied() error {
 }
 
 func (d *Daemon) stopNATS() {
-	if n := d.nats.Swap(nil); n != nil {
+	n := d.nats.Swap(nil)
+	if n != nil {
 		n.Close()
+	}
+}
+
+func (d *Daemon) announce(run state.Run) {
+	n := d.nats.Load()
+	if n != nil {
+		n.Publish(events.Outcome{
+			URI: run.URI, Action: string(run.Action), Outcome: string(run.Outcome),
+			Version: run.After.Version, Figures: run.Figures, Error: run.Error,
+		})
 	}
 }

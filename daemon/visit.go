@@ -30,20 +30,21 @@ const (
 )
 
 // visit makes one pass over a table, and says when the next is wanted.
-func (d *Daemon) visit(work context.Context, t ticket) verdict {
-	runner, uri := d.runner.Load(), t.uri
+func (d *Daemon) visit(work context.Context, t ticket) revisit {
+	runner := d.runner.Load()
+	uri := t.uri
 	ctx, cancel := context.WithCancel(work)
 	defer cancel()
-	asked := d.board.begin(uri, cancel)
+	asked := d.statuses.begin(uri, cancel)
 	defer func() {
-		if d.board.end(uri) {
+		if d.statuses.end(uri) {
 			d.queue.rush(uri)
 		}
 	}()
 	l := look{rules: runner.Config.Rules(uri)}
 	l.rules.Only(d.opts.Only...)
 	if asked != nil {
-		d.oblige(ctx, runner, uri, *asked)
+		d.runRequested(ctx, runner, uri, *asked)
 	}
 	if ctx.Err() == nil {
 		l.report, l.err = d.guardedPass(ctx, runner, uri, l.rules)
@@ -52,44 +53,46 @@ func (d *Daemon) visit(work context.Context, t ticket) verdict {
 	d.metrics.looks.Inc()
 	switch {
 	case work.Err() != nil:
-		return verdict{}
+		return revisit{}
 	case ctx.Err() != nil: // or the step would start again at once
-		return verdict{rest: max(l.rules.ShortestCooldown(), cancelledRest), next: l.time}
+		return revisit{rest: max(l.rules.ShortestCooldown(), cancelledRest), next: l.time}
 	case errors.Is(l.err, table.ErrReplaced): // another table may be there now
-		d.board.remove(uri)
-		return verdict{rest: leastRest, next: l.time}
+		d.statuses.remove(uri)
+		return revisit{rest: leastRest, next: l.time}
 	case errors.Is(l.err, table.ErrNoTable):
 		runner.Forget(uri)
-		d.board.remove(uri)
-		return verdict{gone: true, rest: leastRest}
+		d.statuses.remove(uri)
+		return revisit{gone: true, rest: leastRest}
 	case errors.Is(l.err, store.ErrLocked):
-		d.board.with(uri, func(s *standing) { s.lockedSince = cmp.Or(s.lockedSince, l.time) })
-		return verdict{rest: lockedRetry, next: l.time}
+		d.statuses.edit(uri, func(s *tableStatus) { s.lockedSince = cmp.Or(s.lockedSince, l.time) })
+		return revisit{rest: lockedRetry, next: l.time}
 	}
 	if l.err == nil && !l.repeated() {
 		l.failures, l.err = d.state.Failures(work, uri)
 		d.samples.add(uri)
 	}
-	failed := d.board.post(uri, l)
+	failed := d.statuses.recordLook(uri, l)
 	d.log.Debug("looked", zap.String("table", uri), zap.Int("steps", len(l.report.Runs)))
 
-	v := verdict{rest: min(max(restFactor*l.report.Looking, leastRest), mostRest), next: l.report.Next}
+	v := revisit{rest: min(max(restFactor*l.report.Looking, leastRest), mostRest), next: l.report.Next}
 	if t.added && store.Remote(uri) {
 		// Each look costs requests, and another within the cooldown could seldom act.
-		v.hush = l.rules.ShortestCooldown()
+		v.addDelay = l.rules.ShortestCooldown()
 	}
-	if _, cutShort := l.report.Due(); l.err != nil {
-		v.rest, v.next = time.Second, l.time.Add(pass.Backoff(firstRetry, failed-1))
-	} else if cutShort && !d.board.paused(uri) || len(l.report.Runs) > 0 {
+	_, cutShort := l.report.Due()
+	if l.err != nil {
+		v.rest = time.Second
+		v.next = l.time.Add(pass.Backoff(firstRetry, failed-1))
+	} else if cutShort && !d.statuses.paused(uri) || len(l.report.Runs) > 0 {
 		// A plan made within a pass does not foresee the next one.
 		v.next = l.time
 	}
 	return v
 }
 
-// oblige makes the pass that a person asked for. Its plan holds for other rules
+// runRequested makes the pass that a person asked for. Its plan holds for other rules
 // than the table's own, so none of it is kept.
-func (d *Daemon) oblige(ctx context.Context, runner *pass.Runner, uri string, action policy.Action) {
+func (d *Daemon) runRequested(ctx context.Context, runner *pass.Runner, uri string, action policy.Action) {
 	runner.Forget(uri)
 	defer runner.Forget(uri)
 	var report pass.Report
@@ -103,12 +106,15 @@ func (d *Daemon) oblige(ctx context.Context, runner *pass.Runner, uri string, ac
 		declined = nil
 	case err != nil:
 		declined.Reason = err.Error()
-	case d.board.paused(uri):
+	case d.statuses.paused(uri):
 		declined.Reason = "the table is paused"
 	case action != "" && len(report.Steps) > 0:
 		declined.Reason = report.Steps[0].Reason
 	}
-	d.board.with(uri, func(s *standing) { s.declined, s.running = declined, nil })
+	d.statuses.edit(uri, func(s *tableStatus) {
+		s.declined = declined
+		s.running = nil
+	})
 }
 
 func (d *Daemon) guardedPass(ctx context.Context, runner *pass.Runner, uri string, rules *policy.Rules) (report pass.Report, err error) {
@@ -117,10 +123,12 @@ func (d *Daemon) guardedPass(ctx context.Context, runner *pass.Runner, uri strin
 		return report, table.ErrNoTable
 	}
 	defer func() {
-		if cause := recover(); cause != nil { // one table must not end the upkeep of all
+		cause := recover()
+		if cause != nil { // one table must not end the upkeep of all
 			d.log.Error("a pass panicked", zap.String("table", uri), zap.Stack("stack"))
 			runner.Forget(uri)
-			report, err = pass.Report{URI: uri}, fmt.Errorf("a bug in lancekeeper; please report it: %v", cause)
+			report = pass.Report{URI: uri}
+			err = fmt.Errorf("a bug in lancekeeper; please report it: %v", cause)
 		}
 	}()
 	return runner.Run(ctx, uri, rules)
@@ -131,13 +139,18 @@ func (d *Daemon) mayStart(ctx context.Context, uri string, step policy.Step) boo
 	if d.readPauses(ctx).Covers(uri) {
 		return false
 	}
-	d.board.with(uri, func(s *standing) { s.running = &api.Work{Action: step.Action, Reason: step.Reason, Time: time.Now()} })
+	d.statuses.edit(uri, func(s *tableStatus) {
+		s.running = &api.Work{Action: step.Action, Reason: step.Reason, Time: time.Now()}
+	})
 	return true
 }
 
 // ran is told of each step.
 func (d *Daemon) ran(run state.Run) {
-	d.board.with(run.URI, func(s *standing) { s.last, s.summary = outcome(run), run.After })
+	d.statuses.edit(run.URI, func(s *tableStatus) {
+		s.last = outcome(run)
+		s.summary = run.After
+	})
 	d.metrics.count(run)
 	d.announce(run)
 }

@@ -25,3 +25,5 @@ func (d *Daemon) heartbeat(ctx context.Context) {
 		}
 	}
 }
+
+func notify(message string) { _, _ = systemd.SdNotify(false, message) }

@@ -27,9 +27,11 @@ func (a *app) checkCommand() *cobra.Command {
 				Tables   []string        `json:"tables,omitempty"`
 			}{}
 			config, err := policy.Load(a.configFile, nil)
-			if report.Valid = err == nil; report.Valid {
+			report.Valid = err == nil
+			if report.Valid {
 				var unreadable error
-				if report.Tables, report.Warnings, unreadable = config.Discover(cmd.Context()); unreadable != nil {
+				report.Tables, report.Warnings, unreadable = config.Discover(cmd.Context())
+				if unreadable != nil {
 					report.Warnings = append(report.Warnings, unreadable.Error())
 				}
 			}

@@ -14,7 +14,8 @@ import (
 // addCompletions teaches cobra's "completion" command our arguments and flags.
 func (a *app) addCompletions(root *cobra.Command) {
 	fixed := func(cmd *cobra.Command, flag string, values ...string) {
-		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // not all have the flag
+		// Not every command has the flag.
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 	}
 	fixed(root, "log-level", "debug", "info", "warn", "error")
 	fixed(root, "log-format", "auto", "console", "json")

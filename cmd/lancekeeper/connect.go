@@ -28,7 +28,8 @@ func (a *app) daemonFlags(cmd *cobra.Command) {
 
 // loadTarget reads the policy and an optional TABLE argument.
 func (a *app) loadTarget(args []string) (config *policy.Config, uri string, err error) {
-	if config, err = policy.Load(a.configFile, nil); err == nil && len(args) > 0 {
+	config, err = policy.Load(a.configFile, nil)
+	if err == nil && len(args) > 0 {
 		uri, err = canonical(args[0])
 	}
 	return config, uri, err
@@ -36,16 +37,20 @@ func (a *app) loadTarget(args []string) (config *policy.Config, uri string, err 
 
 // connect finds the daemon of a policy. Without one it gives api.ErrNoDaemon.
 func (a *app) connect(ctx context.Context, config *policy.Config) (client api.Client, err error) {
-	if client.URL, err = a.address(config); err != nil {
+	client.URL, err = a.address(config)
+	if err != nil {
 		return client, err
 	}
 	var tokenErr error
-	if client.Token = strings.TrimSpace(os.Getenv(tokenVariable)); client.Token == "" {
+	client.Token = strings.TrimSpace(os.Getenv(tokenVariable))
+	if client.Token == "" {
 		client.Token, tokenErr = api.ReadToken(config.HTTP.TokenFile)
 	}
 	status, err := client.Status(ctx, api.Filter{})
-	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusUnauthorized {
-		return client, errors.Join(tokenErr, fmt.Errorf("the daemon at %s wants its token; pass its policy with --config, or set $%s", client.URL, tokenVariable))
+	refusal, ok := errors.AsType[*api.Error](err)
+	if ok && refusal.Status == http.StatusUnauthorized {
+		return client, errors.Join(tokenErr,
+			fmt.Errorf("the daemon at %s wants its token; pass its policy with --config, or set $%s", client.URL, tokenVariable))
 	}
 	if err != nil || a.daemonURL != "" || config.HTTP.Chosen {
 		return client, err
@@ -66,12 +71,14 @@ func (a *app) mayActAlone(err error) bool {
 }
 
 func (a *app) address(config *policy.Config) (string, error) {
-	if address := a.daemonURL; address != "" {
+	address := a.daemonURL
+	if address != "" {
 		if !strings.Contains(address, "://") {
 			address = "http://" + address
 		}
 		u, err := url.Parse(address)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" ||
+			u.Fragment != "" {
 			return "", usagef("--url must look like http://127.0.0.1:9475; a token goes in $%s", tokenVariable)
 		}
 		return address, nil

@@ -37,7 +37,8 @@ func (a *app) demoCommand() *cobra.Command {
 			for _, query := range []string{"key", "text", "vector"} {
 				row(query+" query time", func(f demo.Figures) string { return fmt.Sprintf("%.1f ms", f.QueryMillis[query]) })
 			}
-			fmt.Fprintln(out, "\nEvery row is there, and indexed queries equal scans.\nOn your own data, start with: lancekeeper plan DIRECTORY")
+			fmt.Fprintln(out,
+				"\nEvery row is there, and indexed queries equal scans.\nOn your own data, start with: lancekeeper plan DIRECTORY")
 			return out.Flush()
 		},
 	}

@@ -75,9 +75,12 @@ func printRuns(runs []state.Run) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "ENDED\tTABLE\tACTION\tOUTCOME\tFRAGMENTS\tUNINDEXED\tVERSIONS\tDETAIL")
 	for _, run := range runs {
-		b, a := run.Before, run.After
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d → %d\t%d → %d\t%d → %d\t%s\n", run.End.Local().Format(time.DateTime), plain(run.URI), run.Action,
-			run.Outcome, b.Fragments, a.Fragments, b.UnindexedRows, a.UnindexedRows, b.Versions, a.Versions, plain(describeRun(run)))
+		before := run.Before
+		after := run.After
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d → %d\t%d → %d\t%d → %d\t%s\n",
+			run.End.Local().Format(time.DateTime), plain(run.URI), run.Action, run.Outcome,
+			before.Fragments, after.Fragments, before.UnindexedRows, after.UnindexedRows, before.Versions, after.Versions,
+			plain(describeRun(run)))
 	}
 	return out.Flush()
 }

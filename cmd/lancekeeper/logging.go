@@ -14,12 +14,15 @@ func newLogger(levelName, format string) (*zap.Logger, error) {
 		return nil, usagef("--log-level %q is not debug, info, warn or error", levelName)
 	}
 	config := zap.NewProductionEncoderConfig()
-	config.EncodeTime, config.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
+	config.EncodeTime = zapcore.RFC3339NanoTimeEncoder
+	config.EncodeDuration = zapcore.StringDurationEncoder
 	var encoder zapcore.Encoder
 	terminal := term.IsTerminal(int(os.Stderr.Fd()))
 	switch {
 	case format == "console" || format == "auto" && terminal:
-		config.EncodeTime, config.EncodeLevel, config.ConsoleSeparator = zapcore.TimeEncoderOfLayout("15:04:05"), zapcore.CapitalLevelEncoder, "  "
+		config.EncodeTime = zapcore.TimeEncoderOfLayout("15:04:05")
+		config.EncodeLevel = zapcore.CapitalLevelEncoder
+		config.ConsoleSeparator = "  "
 		encoder = zapcore.NewConsoleEncoder(config)
 	case format == "json" || format == "auto":
 		encoder = zapcore.NewJSONEncoder(config)

@@ -60,7 +60,8 @@ func execute() int {
 	}
 	fmt.Fprintln(os.Stderr, "lancekeeper:", plainLines(err.Error()))
 	// The logger is made once cobra has accepted the command line.
-	if _, bad := errors.AsType[usageError](err); bad || a.log == nil {
+	_, bad := errors.AsType[usageError](err)
+	if bad || a.log == nil {
 		fmt.Fprintf(os.Stderr, "See \"%s --help\".\n", cmd.CommandPath())
 		return exitUsage
 	}

@@ -31,7 +31,8 @@ Keep passwords off the command line: put them in the policy or in $NATS_URL.`,
 			}
 			uri := args[0]
 			if !strings.Contains(uri, "://") {
-				if uri, err = canonical(uri); err != nil {
+				uri, err = canonical(uri)
+				if err != nil {
 					return err
 				}
 			}

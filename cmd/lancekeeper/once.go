@@ -89,7 +89,8 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 	for i, uri := range tables {
 		group.Go(func() error {
 			rules := config.Rules(uri)
-			if rules.Only(actions...); ignoreCooldown {
+			rules.Only(actions...)
+			if ignoreCooldown {
 				rules.IgnoreCooldown()
 			}
 			paused := pauses.stops(ctx, uri)

@@ -41,7 +41,8 @@ func (a *app) pauseCommand(pause bool) *cobra.Command {
 		},
 	}
 	if pause {
-		cmd.Use, cmd.Short = "pause [TABLE]", "Start no more upkeep on one table, or on all"
+		cmd.Use = "pause [TABLE]"
+		cmd.Short = "Start no more upkeep on one table, or on all"
 		cmd.Long = `Keeps "run" and "once" from starting any step until "lancekeeper resume", across restarts too.
 A step under way is finished. Commands for a single action, such as "compact", still work.`
 	}
@@ -53,7 +54,8 @@ A step under way is finished. Commands for a single action, such as "compact", s
 func storePause(ctx context.Context, config *policy.Config, uri string, pause bool, noDaemon error) (api.Pauses, error) {
 	// A pause in a store that nothing uses would only mislead.
 	if !config.StateDirNamed() && !state.Exists(config.StateDir) {
-		return api.Pauses{}, fmt.Errorf("%w, and this user has no state store; start the daemon, or name its policy with --config", noDaemon)
+		return api.Pauses{}, fmt.Errorf("%w, and this user has no state store; start the daemon, or name its policy with --config",
+			noDaemon)
 	}
 	memory, err := state.Open(ctx, config.StateDir)
 	if err != nil {
@@ -61,7 +63,8 @@ func storePause(ctx context.Context, config *policy.Config, uri string, pause bo
 	}
 	defer memory.Close()
 	pauses, err := memory.Pauses(ctx)
-	if _, listed := pauses[uri]; err == nil && uri != "" && !listed {
+	_, listed := pauses[uri]
+	if err == nil && uri != "" && !listed {
 		err = requireTable(ctx, config.Store(uri))
 	}
 	if err == nil {

@@ -64,13 +64,18 @@ func (b *progressBar) Show(p engine.Progress) {
 	if p.Elapsed < barAfter || b.line != "" && b.table != p.Table {
 		return
 	}
-	gauge, share := strings.Repeat("=", int(p.Done*barCells)), fmt.Sprintf("%d%%", int(100*p.Done))
+	gauge := strings.Repeat("=", int(p.Done*barCells))
+	share := fmt.Sprintf("%d%%", int(100*p.Done))
 	if p.Done == 0 { // nothing is known but that it runs
-		gauge, share = strings.Repeat(" ", int(p.Elapsed/(time.Second/4))%(barCells-2))+"<=>", ""
+		gauge = strings.Repeat(" ", int(p.Elapsed/(time.Second/4))%(barCells-2)) + "<=>"
+		share = ""
 	}
-	text := []rune(fmt.Sprintf("[%-*s] %4s %s  %s: %s", barCells, gauge, share, p.Elapsed.Truncate(time.Second), plain(path.Base(p.Table)), plain(p.Stage)))
-	if line := wrapOff + string(text[:min(len(text), b.width()-1)]) + wrapOn; line != b.line {
-		b.table, b.line = p.Table, line
+	text := []rune(fmt.Sprintf("[%-*s] %4s %s  %s: %s", barCells, gauge, share, p.Elapsed.Truncate(time.Second),
+		plain(path.Base(p.Table)), plain(p.Stage)))
+	line := wrapOff + string(text[:min(len(text), b.width()-1)]) + wrapOn
+	if line != b.line {
+		b.table = p.Table
+		b.line = line
 		fmt.Fprint(b.out, eraseLine, line)
 	}
 }
@@ -85,7 +90,8 @@ func (b *progressBar) Hide(table string) {
 }
 
 func terminalWidth() int {
-	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err == nil && width > 0 {
 		return width
 	}
 	return 80

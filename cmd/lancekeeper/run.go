@@ -34,7 +34,8 @@ SIGHUP reloads the policy. SIGTERM stops after the step under way.`,
 			if err != nil {
 				return err
 			}
-			d, err := daemon.Start(cmd.Context(), daemon.Options{Config: config, Load: load, Reload: reload, Only: actions, Log: a.log, Version: version()})
+			d, err := daemon.Start(cmd.Context(),
+				daemon.Options{Config: config, Load: load, Reload: reload, Only: actions, Log: a.log, Version: version()})
 			if err == nil {
 				d.Run(cmd.Context())
 			}

@@ -37,7 +37,8 @@ func (a *app) statusCommand() *cobra.Command {
 			client, err := a.connect(cmd.Context(), config)
 			switch {
 			case errors.Is(err, api.ErrNoDaemon):
-				return fmt.Errorf("%w\nStart one with \"lancekeeper run\", or name its policy with --config. \"lancekeeper plan\" needs no daemon", err)
+				return fmt.Errorf("%w\nStart one with \"lancekeeper run\", "+
+					"or name its policy with --config. \"lancekeeper plan\" needs no daemon", err)
 			case err != nil:
 				return err
 			case uri != "":
@@ -63,8 +64,10 @@ func printStatus(status api.Status, url string) error {
 	var counts []string
 	total := 0
 	for _, state := range api.States {
-		if n := status.Counts[state]; n > 0 {
-			counts, total = append(counts, humanize.Comma(int64(n))+" "+string(state)), total+n
+		n := status.Counts[state]
+		if n > 0 {
+			counts = append(counts, humanize.Comma(int64(n))+" "+string(state))
+			total += n
 		}
 	}
 	if total == 0 {
@@ -86,7 +89,8 @@ func printStatus(status api.Status, url string) error {
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\n", t.State, plain(t.URI), humanize.Comma(t.UnindexedRows),
 			humanize.Comma(int64(t.Fragments)), describeLast(t.Last), plain(describeNext(t)))
 	}
-	if more := status.Total - len(status.Tables); more > 0 {
+	more := status.Total - len(status.Tables)
+	if more > 0 {
 		fmt.Fprintf(out, "and %s more; raise --limit to see them\n", humanize.Comma(int64(more)))
 	}
 	err := out.Flush()
@@ -109,7 +113,8 @@ func describeLast(last *api.Outcome) string {
 }
 
 func describeNext(t api.Table) string {
-	switch next := t.Next; {
+	next := t.Next
+	switch {
 	case t.Running != nil:
 		return fmt.Sprintf("%s running for %s: %s", t.Running.Action, time.Since(t.Running.Time).Round(time.Second), t.Running.Reason)
 	case t.Looked.IsZero():
@@ -133,7 +138,8 @@ func (a *app) showTable(ctx context.Context, client api.Client, uri string) erro
 	if a.asJSON {
 		return printJSON(t)
 	}
-	fmt.Printf("%s is %s\n  %s\n  last: %s\n  next: %s\n", plain(t.URI), t.State, describeTable(t.Summary), describeLast(t.Last), plain(describeNext(t.Table)))
+	fmt.Printf("%s is %s\n  %s\n  last: %s\n  next: %s\n", plain(t.URI), t.State, describeTable(t.Summary), describeLast(t.Last),
+		plain(describeNext(t.Table)))
 	for _, problem := range t.Problems {
 		fmt.Println("  problem:", plain(problem))
 	}

@@ -14,7 +14,8 @@ import (
 var release string
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && release == "" {
 		return info.Main.Version
 	}
 	return release

@@ -83,7 +83,8 @@ func requireTable(ctx context.Context, s store.Store) error {
 	if _, err := s.Stat(ctx, ""); err != nil {
 		return err
 	}
-	if inside, _ := table.Discover(ctx, s, func(dir string) bool { return dir == s.URI() }); len(inside) > 0 {
+	inside, _ := table.Discover(ctx, s, func(dir string) bool { return dir == s.URI() })
+	if len(inside) > 0 {
 		return fmt.Errorf("%s is a directory of tables; name one of them, such as %s", s.URI(), inside[0])
 	}
 	return fmt.Errorf("%s is %w", s.URI(), table.ErrNoTable)

@@ -28,7 +28,12 @@ type Client struct {
 
 // Status lists tables.
 func (c Client) Status(ctx context.Context, f Filter) (status Status, err error) {
-	query := url.Values{"state": {string(f.State)}, "search": {f.Search}, "offset": {strconv.Itoa(f.Offset)}, "limit": {strconv.Itoa(f.Limit)}}
+	query := url.Values{
+		"state":  {string(f.State)},
+		"search": {f.Search},
+		"offset": {strconv.Itoa(f.Offset)},
+		"limit":  {strconv.Itoa(f.Limit)},
+	}
 	err = c.call(ctx, http.MethodGet, "tables?"+query.Encode(), nil, &status)
 	return status, err
 }

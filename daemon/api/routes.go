@@ -43,11 +43,15 @@ func (s *Server) routes(metrics http.Handler) http.Handler {
 		mux.Handle(method+" "+prefix+name, s.private(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := checkParameters(r, parameters); err != nil {
 				refuse(w, err)
-			} else if body, err := handle(r); err != nil {
-				refuse(w, err)
-			} else {
-				answer(w, status, body)
+				return
 			}
+			r.Body = http.MaxBytesReader(w, r.Body, events.MaxSize)
+			body, err := handle(r)
+			if err != nil {
+				refuse(w, err)
+				return
+			}
+			answer(w, status, body)
 		})))
 	}
 	route(http.MethodGet, "tables", http.StatusOK, s.tables, "state", "search", "offset", "limit")
@@ -109,7 +113,8 @@ func (s *Server) health(w http.ResponseWriter, r *http.Request) {
 		for _, t := range status.Tables[:min(bad, mostNamed)] {
 			named[t.URI] = t.Problems
 		}
-		body["tables"], body["problems"] = named, append([]string{}, status.Problems...)
+		body["tables"] = named
+		body["problems"] = append([]string{}, status.Problems...)
 	}
 	answer(w, probeStatus(healthy), body)
 }
@@ -131,10 +136,12 @@ func (s *Server) tables(r *http.Request) (_ any, err error) {
 	if f.State != "" && !slices.Contains(States, f.State) {
 		return nil, Errorf(http.StatusBadRequest, "unknown state %q; choose from %v", f.State, States)
 	}
-	if f.Offset, err = number(r, "offset", 0); err != nil {
+	f.Offset, err = number(r, "offset", 0)
+	if err != nil {
 		return nil, err
 	}
-	if f.Limit, err = number(r, "limit", 100); err != nil {
+	f.Limit, err = number(r, "limit", 100)
+	if err != nil {
 		return nil, err
 	}
 	return s.daemon.Status(r.Context(), f), nil
@@ -155,12 +162,13 @@ func (s *Server) history(r *http.Request) (any, error) {
 }
 
 func readBody(r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, events.MaxSize+1))
+	body, err := io.ReadAll(r.Body)
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, Errorf(http.StatusRequestEntityTooLarge, "the body is over %d bytes; send the table's uri, not its data",
+			tooLarge.Limit)
+	}
 	if err != nil {
 		return nil, Errorf(http.StatusBadRequest, "the body could not be read: %v", err)
-	}
-	if len(body) > events.MaxSize {
-		return nil, Errorf(http.StatusRequestEntityTooLarge, "the body is over %d bytes; send the table's uri, not its data", events.MaxSize)
 	}
 	return body, nil
 }
@@ -199,7 +207,8 @@ func (s *Server) run(r *http.Request) (any, error) {
 	}
 	var action policy.Action
 	if name != "" {
-		if action, err = policy.ParseAction(name); err != nil {
+		action, err = policy.ParseAction(name)
+		if err != nil {
 			return nil, Errorf(http.StatusBadRequest, "%v", err)
 		}
 	}

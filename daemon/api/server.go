@@ -49,7 +49,8 @@ func Listen(address, token string, daemon Daemon, metrics http.Handler, log *zap
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
 	}
 	go func() {
-		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := s.http.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP API has stopped", zap.Error(err))
 		}
 	}()
@@ -96,7 +97,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case s.loopback && !localName(r.Host): // a name that someone has pointed at 127.0.0.1
-			refuse(w, Errorf(http.StatusForbidden, "on loopback the host must be localhost or a loopback address; have a proxy send that as Host"))
+			refuse(w, Errorf(http.StatusForbidden,
+				"on loopback the host must be localhost or a loopback address; have a proxy send that as Host"))
 		case foreign(r):
 			refuse(w, Errorf(http.StatusForbidden, "requests from other origins are refused"))
 		default:
@@ -129,8 +131,9 @@ func foreign(r *http.Request) bool {
 func (s *Server) authorized(r *http.Request) bool {
 	token := *s.token.Load()
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	a, b := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(given))
-	return token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(a[:], b[:]) == 1
+	wanted := sha256.Sum256([]byte(token))
+	got := sha256.Sum256([]byte(given))
+	return token == "" || strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(wanted[:], got[:]) == 1
 }
 
 func (s *Server) private(next http.Handler) http.Handler {
@@ -140,6 +143,7 @@ func (s *Server) private(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		refuse(w, Errorf(http.StatusUnauthorized, `the token is missing or wrong; send the content of token_file as "Authorization: Bearer TOKEN"`))
+		refuse(w, Errorf(http.StatusUnauthorized,
+			`the token is missing or wrong; send the content of token_file as "Authorization: Bearer TOKEN"`))
 	})
 }

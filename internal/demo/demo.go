@@ -74,11 +74,13 @@ func Run(ctx context.Context, progress io.Writer, log *zap.Logger) (result Resul
 		return result, err
 	}
 	defer os.RemoveAll(dir)
-	d, file := &demo{progress: progress}, filepath.Join(dir, "policy.yaml")
+	d := &demo{progress: progress}
+	file := filepath.Join(dir, "policy.yaml")
 	if err := os.WriteFile(file, []byte(demoPolicy), 0o600); err != nil {
 		return result, err
 	}
-	if d.config, err = policy.Load(file, nil); err != nil {
+	d.config, err = policy.Load(file, nil)
+	if err != nil {
 		return result, err
 	}
 	python, err := engine.New(engine.Options(d.config.Engine), log).Python(ctx)
@@ -86,7 +88,8 @@ func Run(ctx context.Context, progress io.Writer, log *zap.Logger) (result Resul
 		return result, err
 	}
 	uri := d.config.Roots()[0]
-	if d.writer, err = startWriter(ctx, python, uri); err != nil {
+	d.writer, err = startWriter(ctx, python, uri)
+	if err != nil {
 		return result, err
 	}
 	defer d.writer.stop()
@@ -95,13 +98,15 @@ func Run(ctx context.Context, progress io.Writer, log *zap.Logger) (result Resul
 	if err := d.neglect(); err != nil {
 		return result, err
 	}
-	if result.Before, err = d.measure(ctx); err != nil {
+	result.Before, err = d.measure(ctx)
+	if err != nil {
 		return result, err
 	}
 	if err := d.maintain(ctx, log.WithOptions(zap.IncreaseLevel(max(log.Level(), zap.WarnLevel)))); err != nil {
 		return result, err
 	}
-	if result.After, err = d.measure(ctx); err != nil {
+	result.After, err = d.measure(ctx)
+	if err != nil {
 		return result, err
 	}
 	return result, d.writer.do("verify", nil)
@@ -112,7 +117,8 @@ func (d *demo) neglect() error {
 	err := d.writer.do("create", nil)
 	fmt.Fprintf(d.progress, "Making %d commits that each update the indices, then %d with no upkeep.\n", timerRounds, neglectedCount)
 	for i := 0; i < timerRounds+neglectedCount && err == nil; i++ {
-		if err = d.writer.do("write", nil); err == nil && i < timerRounds {
+		err = d.writer.do("write", nil)
+		if err == nil && i < timerRounds {
 			err = d.writer.do("optimize", nil)
 		}
 	}
@@ -176,7 +182,8 @@ func (d *demo) awaitHealth(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s := snap.Summary(); s.UnindexedRows == 0 && s.ReuseVersions == 0 && s.Versions == 1 {
+		s := snap.Summary()
+		if s.UnindexedRows == 0 && s.ReuseVersions == 0 && s.Versions == 1 {
 			return nil
 		}
 	}

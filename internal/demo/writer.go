@@ -29,7 +29,8 @@ func startWriter(ctx context.Context, python, uri string) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.commands, err = w.cmd.StdinPipe(); err != nil {
+	w.commands, err = w.cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	w.answers = json.NewDecoder(answers)

@@ -36,7 +36,8 @@ func (s *Store) Mend(ctx context.Context, err error) bool {
 	// Holding the only connection keeps others out. It is closed on its return.
 	conn, _ := s.db.Conn(ctx)
 	s.db.SetMaxIdleConns(0)
-	if now, err := os.Stat(s.path); err == nil && os.SameFile(now, *file) { // else another process was first
+	now, err := os.Stat(s.path)
+	if err == nil && os.SameFile(now, *file) { // else another process was first
 		for _, suffix := range []string{"-wal", "-shm", ""} {
 			_ = os.Rename(s.path+suffix, s.path+".damaged"+suffix) // if this fails, so does the check below
 		}
@@ -54,7 +55,8 @@ func (s *Store) Mend(ctx context.Context, err error) bool {
 func (s *Store) Mended() (path string) {
 	s.mending.Lock()
 	defer s.mending.Unlock()
-	path, s.mended = s.mended, ""
+	path = s.mended
+	s.mended = ""
 	return path
 }
 

@@ -30,7 +30,8 @@ func noteFailing(ctx context.Context, tx *sql.Tx, u Update) error {
 		}
 	}
 	list, _ := json.Marshal(keys)
-	_, err := tx.ExecContext(ctx, "DELETE FROM failing WHERE uri = ? AND attempt NOT IN (SELECT value FROM json_each(?))", u.URI, string(list))
+	_, err := tx.ExecContext(ctx, "DELETE FROM failing WHERE uri = ? AND attempt NOT IN (SELECT value FROM json_each(?))", u.URI,
+		string(list))
 	return err
 }
 
@@ -45,7 +46,8 @@ func (s *Store) Failures(ctx context.Context, uri string) (failures []Failure, e
 			return err
 		}
 		err := json.Unmarshal(stored, &history)
-		if attempt := history.Attempts[key]; attempt.Failures > 0 { // else the table was recreated
+		attempt := history.Attempts[key]
+		if attempt.Failures > 0 { // else the table was recreated
 			failures = append(failures, Failure{key, time.UnixMilli(since), attempt})
 		}
 		return err

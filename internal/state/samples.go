@@ -30,7 +30,8 @@ func (s *Store) AddSample(ctx context.Context, uri string, sample Sample) error 
 		return err
 	}
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, "INSERT OR REPLACE INTO samples VALUES (?, ?, ?)", uri, sample.Time.Unix(), string(record)); err != nil {
+		const insert = "INSERT OR REPLACE INTO samples VALUES (?, ?, ?)"
+		if _, err := tx.ExecContext(ctx, insert, uri, sample.Time.Unix(), string(record)); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `DELETE FROM samples WHERE uri = ?1 AND time NOT IN (SELECT max(time) FROM samples WHERE uri = ?1

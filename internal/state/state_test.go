@@ -33,7 +33,8 @@ func save(t *testing.T, s *Store, u Update) {
 
 func TestStateBelongsToOneIncarnationOfATable(t *testing.T) {
 	dir, id := filepath.Join(t.TempDir(), "odd ?#% name"), uuid.New()
-	save(t, mustOpen(t, dir), Update{URI: "/t", Identity: "first", History: &policy.History{FirstVersion: 7}, Committed: map[uuid.UUID]bool{id: true}})
+	save(t, mustOpen(t, dir),
+		Update{URI: "/t", Identity: "first", History: &policy.History{FirstVersion: 7}, Committed: map[uuid.UUID]bool{id: true}})
 	s := mustOpen(t, dir)
 	expect := func(identity string, version uint64, committed bool) {
 		t.Helper()

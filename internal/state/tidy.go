@@ -30,7 +30,8 @@ func (s *Store) tidy(ctx context.Context, now time.Time, gone func(uri string) b
 		var uri string
 		var missing sql.NullInt64
 		err := rows.Scan(&uri, &missing)
-		if uris = append(uris, uri); missing.Valid {
+		uris = append(uris, uri)
+		if missing.Valid {
 			since[uri] = missing.Int64
 		}
 		return err

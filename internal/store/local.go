@@ -100,7 +100,8 @@ func (l local) Usage(ctx context.Context, dir string) (Usage, error) {
 	entries, err := f.ReadDir(-1)
 	// The time is read after the listing, so it covers a file that the listing missed.
 	info, statErr := f.Stat()
-	if err = errors.Join(err, statErr, f.Close(), ctx.Err()); err != nil {
+	err = errors.Join(err, statErr, f.Close(), ctx.Err())
+	if err != nil {
 		return Usage{}, err
 	}
 	total := Usage{Newest: info.ModTime(), Empty: len(entries) == 0}
@@ -108,8 +109,8 @@ func (l local) Usage(ctx context.Context, dir string) (Usage, error) {
 		var part Usage
 		if e.IsDir() {
 			part, err = l.Usage(ctx, dir+"/"+e.Name())
-		} else if info, err = e.Info(); err == nil {
-			part = Usage{Bytes: info.Size(), Newest: info.ModTime()}
+		} else {
+			part, err = fileUsage(e)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			part = Usage{Newest: time.Now()} // something is at work in there
@@ -122,6 +123,14 @@ func (l local) Usage(ctx context.Context, dir string) (Usage, error) {
 		}
 	}
 	return total, nil
+}
+
+func fileUsage(e fs.DirEntry) (Usage, error) {
+	info, err := e.Info()
+	if err != nil {
+		return Usage{}, err
+	}
+	return Usage{Bytes: info.Size(), Newest: info.ModTime()}, nil
 }
 
 func (l local) RemoveEmpty(_ context.Context, dir string) error {

@@ -36,13 +36,17 @@ func Writable(s Store, creating bool) error {
 	if err := unix.Stat(l.path("_versions"), &owner); err != nil {
 		return nil //nolint:nilerr // the table is gone, which the next read reports
 	}
-	share := fmt.Sprintf("run lancekeeper as the table's owner (uid %d), or share the table through a group of both users: chgrp -R, chmod -R g+rwX, chmod g+s on its directories, and umask 002", owner.Uid)
+	share := fmt.Sprintf("run lancekeeper as the table's owner (uid %d), "+
+		"or share the table through a group of both users: chgrp -R, chmod -R g+rwX, chmod g+s on its directories, "+
+		"and umask 002", owner.Uid)
 	foreign := creating && int(owner.Uid) != os.Geteuid()
 	if foreign && os.Geteuid() == 0 && umask&0o005 != 0 {
-		return fmt.Errorf("with umask %03o the table's owner could not read new files until they are handed over; use umask 022, or run lancekeeper as uid %d", umask, owner.Uid)
+		return fmt.Errorf("with umask %03o the table's owner could not read new files until they are handed over; "+
+			"use umask 022, or run lancekeeper as uid %d", umask, owner.Uid)
 	}
 	for _, name := range append([]string{""}, writtenDirs...) {
-		switch err := unix.Faccessat(unix.AT_FDCWD, l.path(name), unix.W_OK|unix.X_OK, unix.AT_EACCESS); {
+		err := unix.Faccessat(unix.AT_FDCWD, l.path(name), unix.W_OK|unix.X_OK, unix.AT_EACCESS)
+		switch {
 		case errors.Is(err, unix.ENOENT):
 		case errors.Is(err, unix.EROFS):
 			return fmt.Errorf("%s is on a read-only mount; under systemd, add it to ReadWritePaths", l.path(name))
@@ -74,8 +78,12 @@ func passesOnAccess(dir string, uid uint32) bool {
 		return umask == 0 || umask&0o070 == 0 && inGroup(uid, gid, st.Gid)
 	}
 	for entry := range slices.Chunk(acl[4:size-(size-4)%8], 8) {
-		tag, id := binary.LittleEndian.Uint16(entry), binary.LittleEndian.Uint32(entry[4:])
-		if entry[2] == rwx && (tag == namedUser && id == uid || tag == owningGroup && inGroup(uid, gid, st.Gid) || tag == namedGroup && inGroup(uid, id, id)) {
+		tag := binary.LittleEndian.Uint16(entry)
+		id := binary.LittleEndian.Uint32(entry[4:])
+		if entry[2] != rwx {
+			continue
+		}
+		if tag == namedUser && id == uid || tag == owningGroup && inGroup(uid, gid, st.Gid) || tag == namedGroup && inGroup(uid, id, id) {
 			return true
 		}
 	}
@@ -145,7 +153,8 @@ func handOver(root *os.Root, name string, owner unix.Stat_t) error {
 		return err
 	}
 	// Others in the owner's group may write the table too.
-	if groupWrites := fs.FileMode(owner.Mode & 0o020); groupWrites != 0 && info.IsDir() {
+	groupWrites := fs.FileMode(owner.Mode & 0o020)
+	if groupWrites != 0 && info.IsDir() {
 		err = f.Chmod(info.Mode() | groupWrites)
 	}
 	return errors.Join(err, f.Chown(int(owner.Uid), int(owner.Gid)))

@@ -90,7 +90,8 @@ func TestBucketListsInPagesAndKeepsSiblingsApart(t *testing.T) {
 		t.Errorf("removing a full directory as empty gave %v", err)
 	}
 	check(t, s.RemoveTree(ctx, "d"))
-	if found, beside := names(t, s, ""), names(t, s.At(s.URI()+"2"), "d"); !slices.Equal(found, []string{"d2/", "many/"}) || len(beside) != 1 {
+	if found, beside := names(t, s, ""), names(t, s.At(s.URI()+"2"), "d"); !slices.Equal(found, []string{"d2/", "many/"}) ||
+		len(beside) != 1 {
 		t.Errorf("left are %q, and %q in the sibling", found, beside)
 	}
 }
@@ -150,14 +151,16 @@ func TestOnlyAMissingKeyCountsAsMissing(t *testing.T) {
 		},
 	} {
 		proxy.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { fault(w) })
-		if err := s.List(t.Context(), "d", func(store.Entry) {}); err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), want) {
+		if err := s.List(t.Context(), "d", func(store.Entry) {}); err == nil || errors.Is(err, fs.ErrNotExist) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
 	}
 
 	options = s3.Options()
 	options["secret_access_key"] = "wrong"
-	if _, err := store.OpenWith(s.URI(), options).Stat(t.Context(), ""); err == nil || !strings.Contains(err.Error(), "check the credentials") {
+	if _, err := store.OpenWith(s.URI(), options).Stat(t.Context(), ""); err == nil ||
+		!strings.Contains(err.Error(), "check the credentials") {
 		t.Errorf("a wrong secret gave %v", err)
 	}
 

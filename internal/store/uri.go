@@ -95,7 +95,7 @@ func resolve(path string) string {
 
 // Within reports whether uri is root or lies below it, and gives the path from
 // one to the other. Both must be canonical.
-func Within(root, uri string) (string, bool) {
+func Within(root, uri string) (below string, inside bool) {
 	if uri == root {
 		return "", true
 	}

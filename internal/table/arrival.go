@@ -59,7 +59,7 @@ func (s *Snapshot) Recopied(firstSeen time.Time) time.Time {
 
 // Copied reports whether the snapshot's version was committed elsewhere. If it
 // was not, an application is using the table, and any copy is over.
-func (t *Table) Copied(ctx context.Context, s *Snapshot, w ArrivalWindow) (bool, error) {
+func (t *Table) Copied(ctx context.Context, s *Snapshot, w ArrivalWindow) (copied bool, err error) {
 	if !s.Recopied(w.FirstSeen).IsZero() {
 		return true, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 )
 
 const branchesTree = "tree"
@@ -87,4 +88,21 @@ func (t *Table) branchBases(ctx context.Context, dir string, tagged func(Version
 		err = t.eachManifest(ctx, versions, collect)
 	}
 	return paths, err
+}
+
+// BaseInside returns a directory below those that Lance's cleanup clears, from
+// which s takes files by a base path. The cleanup does not see that they are in use.
+func (s *Snapshot) BaseInside() string { return s.baseInside }
+
+func (t *Table) findBaseInside(m *Manifest) string {
+	l := t.locator()
+	for _, b := range m.bases {
+		dir, err := l.base(b)
+		top, _, nested := strings.Cut(dir.name, "/")
+		cleared := top == dataDir || top == deletionsDir || top == indicesDir || top == blobsDir
+		if err == nil && dir.root == "" && cleared && (nested || b.isRoot) {
+			return dir.name
+		}
+	}
+	return ""
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 )
 
 // Loans is what a table takes from other places.
@@ -68,28 +67,11 @@ func (l *Loans) add(m *Manifest) {
 
 // Lends reports whether the table holds one of the borrowed files. Their names
 // are random, so this tells a source by its content where no path does.
-func (t *Table) Lends(ctx context.Context, l Loans) (bool, error) {
+func (t *Table) Lends(ctx context.Context, l Loans) (lends bool, err error) {
 	here, err := t.survey().names(ctx, place{name: dataDir})
 	slices.Sort(here)
 	return slices.ContainsFunc(l.DataFiles, func(name string) bool {
 		_, found := slices.BinarySearch(here, name)
 		return found
 	}), err
-}
-
-// BaseInside returns a directory below those that Lance's cleanup clears, from
-// which s takes files by a base path. The cleanup does not see that they are in use.
-func (s *Snapshot) BaseInside() string { return s.baseInside }
-
-func (t *Table) findBaseInside(m *Manifest) string {
-	l := t.locator()
-	for _, b := range m.bases {
-		dir, err := l.base(b)
-		top, _, nested := strings.Cut(dir.name, "/")
-		cleared := top == dataDir || top == deletionsDir || top == indicesDir || top == blobsDir
-		if err == nil && dir.root == "" && cleared && (nested || b.isRoot) {
-			return dir.name
-		}
-	}
-	return ""
 }

@@ -40,7 +40,8 @@ func (t *Table) Commit(ctx context.Context, v Version) (*Commit, error) {
 }
 
 func (t *Table) commit(ctx context.Context, v Version, previous *Commit) (*Commit, error) {
-	if c := t.cached(v); c != nil {
+	c := t.cached(v)
+	if c != nil {
 		return c, nil
 	}
 	c, err := t.readCommit(ctx, v)
@@ -53,7 +54,8 @@ func (t *Table) commit(ctx context.Context, v Version, previous *Commit) (*Commi
 
 // cached compares tags, since a table made anew in a bucket has the same names.
 func (t *Table) cached(v Version) *Commit {
-	if c := t.commits[v.path]; c != nil && c.tag == v.tag {
+	c := t.commits[v.path]
+	if c != nil && c.tag == v.tag {
 		return c
 	}
 	return nil
@@ -150,7 +152,8 @@ func (t *Table) ForgetPruned(s *Snapshot) {
 // understood them all.
 func (t *Table) NamedSegments(ctx context.Context) (named map[uuid.UUID]bool, err error) {
 	for range readAttempts {
-		if named, err = t.namedSegments(ctx); !errors.Is(err, fs.ErrNotExist) {
+		named, err = t.namedSegments(ctx)
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -179,7 +182,8 @@ func (t *Table) namedSegments(ctx context.Context) (map[uuid.UUID]bool, error) {
 			if dir == VersionsDir {
 				t.readCommits(ctx, versions[i:])
 			}
-			if c, err = t.commit(ctx, v, c); err != nil {
+			c, err = t.commit(ctx, v, c)
+			if err != nil {
 				return nil, err
 			}
 			if c.unsupported != "" {
@@ -199,7 +203,8 @@ func (t *Table) branchVersionDirs(ctx context.Context, dir string) ([]string, er
 	var found, below []string
 	if b, remote := store.AsBucket(t.store); remote {
 		err := b.Walk(ctx, dir, 0, func(e store.Entry) {
-			if parent := dir + "/" + filepath.Dir(e.Name); filepath.Base(parent) == VersionsDir && !slices.Contains(found, parent) {
+			parent := dir + "/" + filepath.Dir(e.Name)
+			if filepath.Base(parent) == VersionsDir && !slices.Contains(found, parent) {
 				found = append(found, parent)
 			}
 		})

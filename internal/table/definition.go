@@ -17,23 +17,29 @@ type Definition struct {
 	Params map[string]string `json:"params,omitempty"`
 }
 
-// The numbers of the fields in each type's details, by pylance's names.
-var (
-	zoneMapNumbers  = params{"rows_per_zone": 1}
-	zoneMapFlags    = params{"use_seeds": 2}
-	fullTextNumbers = params{"max_token_length": 4, "min_ngram_length": 9, "max_ngram_length": 10}
-	fullTextFlags   = params{"with_position": 3, "lower_case": 5, "stem": 6, "remove_stop_words": 7, "ascii_folding": 8, "prefix_only": 11}
-	codeFlags       = params{"split_identifiers": 1, "split_on_numerics": 2, "preserve_original": 3, "index_operators": 4}
-	graphNumbers    = params{"m": 1, "ef_construction": 2, "max_level": 3}
-	pqNumbers       = params{"num_bits": 1, "num_sub_vectors": 2}
-	rqNumbers       = params{"num_bits": 1}
-)
-
+// The fields of each type's details.
 const (
-	fullTextTokenizer = 1
-	fullTextLanguage  = 2
-	fullTextBlockSize = 12
-	fullTextCode      = 13
+	zoneMapRowsPerZone = 1
+	zoneMapUseSeeds    = 2
+
+	fullTextTokenizer       = 1
+	fullTextLanguage        = 2
+	fullTextWithPosition    = 3
+	fullTextMaxTokenLength  = 4
+	fullTextLowerCase       = 5
+	fullTextStem            = 6
+	fullTextRemoveStopWords = 7
+	fullTextASCIIFolding    = 8
+	fullTextMinNgramLength  = 9
+	fullTextMaxNgramLength  = 10
+	fullTextPrefixOnly      = 11
+	fullTextBlockSize       = 12
+	fullTextCode            = 13
+
+	codeSplitIdentifiers = 1
+	codeSplitOnNumerics  = 2
+	codePreserveOriginal = 3
+	codeIndexOperators   = 4
 
 	vectorMetric        = 1
 	vectorPartitionSize = 2
@@ -42,7 +48,44 @@ const (
 	vectorSQ            = 5
 	vectorRQ            = 6
 
-	defaultBlockSize = 128
+	graphConnections    = 1
+	graphConstructionEF = 2
+	graphMaxLevel       = 3
+
+	pqBits       = 1
+	pqSubVectors = 2
+
+	rqBits = 1
+)
+
+const defaultBlockSize = 128
+
+// The fields that are plain numbers or flags, by pylance's names.
+var (
+	zoneMapNumbers  = params{"rows_per_zone": zoneMapRowsPerZone}
+	zoneMapFlags    = params{"use_seeds": zoneMapUseSeeds}
+	fullTextNumbers = params{
+		"max_token_length": fullTextMaxTokenLength,
+		"min_ngram_length": fullTextMinNgramLength,
+		"max_ngram_length": fullTextMaxNgramLength,
+	}
+	fullTextFlags = params{
+		"with_position":     fullTextWithPosition,
+		"lower_case":        fullTextLowerCase,
+		"stem":              fullTextStem,
+		"remove_stop_words": fullTextRemoveStopWords,
+		"ascii_folding":     fullTextASCIIFolding,
+		"prefix_only":       fullTextPrefixOnly,
+	}
+	codeFlags = params{
+		"split_identifiers": codeSplitIdentifiers,
+		"split_on_numerics": codeSplitOnNumerics,
+		"preserve_original": codePreserveOriginal,
+		"index_operators":   codeIndexOperators,
+	}
+	graphNumbers = params{"m": graphConnections, "ef_construction": graphConstructionEF, "max_level": graphMaxLevel}
+	pqNumbers    = params{"num_bits": pqBits, "num_sub_vectors": pqSubVectors}
+	rqNumbers    = params{"num_bits": rqBits}
 )
 
 type params map[string]protowire.Number

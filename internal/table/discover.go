@@ -23,13 +23,13 @@ func Is(ctx context.Context, s store.Store) bool {
 }
 
 // laidOut fails only where asking again may give another answer.
-func laidOut(ctx context.Context, s store.Store) (bool, error) {
+func laidOut(ctx context.Context, s store.Store) (isTable bool, err error) {
 	b, remote := store.AsBucket(s)
 	if !remote {
 		entry, err := s.Stat(ctx, VersionsDir)
 		return err == nil && entry.IsDir, nil
 	}
-	err := b.Walk(ctx, VersionsDir, 1, func(store.Entry) {})
+	err = b.Walk(ctx, VersionsDir, 1, func(store.Entry) {})
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return false, nil
 	}
@@ -46,9 +46,11 @@ func Discoverable(ctx context.Context, s store.Store) bool {
 	return !part && err == nil
 }
 
-func insideTable(ctx context.Context, s store.Store) (bool, error) {
-	for uri, dir := s.URI(), store.Parent(s.URI()); dir != uri; uri, dir = dir, store.Parent(dir) {
-		if is, err := laidOut(ctx, s.At(dir)); is || err != nil {
+func insideTable(ctx context.Context, s store.Store) (inside bool, err error) {
+	for dir := s.URI(); dir != store.Parent(dir); {
+		dir = store.Parent(dir)
+		is, err := laidOut(ctx, s.At(dir))
+		if is || err != nil {
 			return is, err
 		}
 	}
@@ -98,7 +100,8 @@ func (q Search) Run(ctx context.Context, s store.Store) ([]string, error) {
 	}
 	// What lies inside a table is a part of it. A known table shows that root does not.
 	if len(tables) > 0 && (q.Known == nil || !slices.ContainsFunc(tables, q.Known)) {
-		if part, err := insideTable(ctx, s); part || err != nil {
+		part, err := insideTable(ctx, s)
+		if part || err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +119,8 @@ func (q Search) examineAll(ctx context.Context, s store.Store, dirs []string) []
 		case q.Known != nil && q.Known(dir):
 			findings[i].table = true
 		case !store.Remote(dir):
-			if findings[i].table = Is(ctx, s.At(dir)); !findings[i].table && (q.Enter == nil || q.Enter(dir)) {
+			findings[i].table = Is(ctx, s.At(dir))
+			if !findings[i].table && (q.Enter == nil || q.Enter(dir)) {
 				findings[i] = examine(ctx, s.At(dir))
 			}
 		default: // one request either way

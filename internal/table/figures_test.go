@@ -89,7 +89,8 @@ result = {
 func compare(t *testing.T, path string, want figures) *Snapshot {
 	t.Helper()
 	s := read(t, path)
-	got := figures{Version: s.Version, Fragments: len(s.Fragments), Indices: []indexFigures{}, Tags: s.Tags, Branches: map[string]branchFigures{}, Config: s.Config}
+	got := figures{Version: s.Version, Fragments: len(s.Fragments), Indices: []indexFigures{}, Tags: s.Tags,
+		Branches: map[string]branchFigures{}, Config: s.Config}
 	got.Rows, got.DeletedRows = s.Rows()
 	got.Writer.Version = s.Writer
 	for _, v := range s.Versions {
@@ -212,11 +213,14 @@ func TestFeaturesOfThePinnedRelease(t *testing.T) {
 		"inline deletions": {`d.update_config({"lance.deletions.inline_max_bytes": "999"}); d.delete("id < 5")`, 1 | 1<<3 | 1<<19},
 		"string zonemap":   {`d.create_scalar_index("code", "ZONEMAP"); d.insert(rows(100, 200))`, 0},
 		"changed columns":  {`d.add_columns({"x": "id + 1"}); d.drop_columns(["code"]); d.add_columns(pa.field("n", pa.int8()))`, 0},
-		"blobs":            {`lance.write_dataset(pa.table({"b": lance.blob_array([b"x" * 5000000, b"y" * 99999])}), path, mode="overwrite")`, 0},
-		"index, no rows":   {`d = lance.write_dataset(rows(0, 0), path, mode="overwrite"); build_index(path, "btree"); build_index(path, "fts")`, 0},
+		"blobs": {`lance.write_dataset(pa.table({"b": lance.blob_array([b"x" * 5000000, b"y" * 99999])}), path, ` +
+			`mode="overwrite")`, 0},
+		"index, no rows": {`d = lance.write_dataset(rows(0, 0), path, mode="overwrite"); build_index(path, "btree"); ` +
+			`build_index(path, "fts")`, 0},
 		"untrained index":  {`d.create_scalar_index("id", "BTREE", train=False); d.create_index("vector", "IVF_FLAT", train=False)`, 0},
 		"all rows deleted": {`build_index(path, "btree"); delete(path, "true")`, 0},
-		"nested column":    {`lance.write_dataset(pa.table({"a": [{"b": {"c": 1}}], "c": [2]}), path, mode="overwrite").create_scalar_index("a.b.c", "BTREE")`, 0},
+		"nested column": {`lance.write_dataset(pa.table({"a": [{"b": {"c": 1}}], "c": [2]}), path, ` +
+			`mode="overwrite").create_scalar_index("a.b.c", "BTREE")`, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			table := create(t, lancetest.Spec{Rows: 100})

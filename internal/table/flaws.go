@@ -27,7 +27,8 @@ func (s *Snapshot) fragmentFlaw() string {
 		ids[i] = f.ID
 		// Writers that did not give their release could leave deleted rows out of the count.
 		if f.uncounted || f.Rows == 0 && s.Writer.Major() == 0 || s.Writer == "" {
-			return fmt.Sprintf("the row counts of fragment %d are unknown, as its old writer cannot be trusted with them; %s", f.ID, emptyWrite)
+			return fmt.Sprintf("the row counts of fragment %d are unknown, as its old writer cannot be trusted with them; %s", f.ID,
+				emptyWrite)
 		}
 		if f.repeatsColumn {
 			return fmt.Sprintf("two data files of fragment %d have the same field id, so queries may give a dropped column's values "+

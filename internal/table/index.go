@@ -154,3 +154,18 @@ func (m *Manifest) indices(reuse *Reuse) []Index {
 	}
 	return all
 }
+
+// SegmentIDs returns the UUID of every index entry, system ones included.
+func (m *Manifest) SegmentIDs() []uuid.UUID {
+	ids := make([]uuid.UUID, len(m.entries))
+	for i, e := range m.entries {
+		ids[i] = e.UUID
+	}
+	return ids
+}
+
+// TypeURL names the message that holds the segment's details. The oldest writers record none.
+func (s Segment) TypeURL() string {
+	d := &decoder{}
+	return d.text(d.get(s.Metadata, indexDetails).b, anyTypeURL)
+}

@@ -85,7 +85,7 @@ func (s *FileSet) spellings(name string) []place {
 	return []place{p, s.locator.follow(p.parent()).join(path.Base(name))}
 }
 
-func (s *FileSet) of(p place) (claim, bool) {
+func (s *FileSet) of(p place) (c claim, needed bool) {
 	c, held := s.byManifest(p)
 	// A compaction turns sidecars into managed blobs where they lie.
 	couldBeManaged := strings.HasSuffix(p.name, ".blob") && !strings.HasPrefix(p.name, branchesTree+"/")
@@ -95,7 +95,7 @@ func (s *FileSet) of(p place) (claim, bool) {
 	return c, held
 }
 
-func (s *FileSet) byManifest(p place) (claim, bool) {
+func (s *FileSet) byManifest(p place) (c claim, needed bool) {
 	c, held := s.named[place{p.root, p.parent().name + ".lance"}] // the data file of a sidecar
 	for ; !held && p.name != ""; p = p.parent() {
 		c, held = s.named[p]

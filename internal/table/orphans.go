@@ -32,7 +32,8 @@ func (t *Table) IndexDirs(ctx context.Context) ([]uuid.UUID, error) {
 	var ids []uuid.UUID
 	err := t.store.List(ctx, indicesDir, func(e store.Entry) {
 		// Parse is lenient, and only Lance's own spelling is ours to judge.
-		if id, err := uuid.Parse(e.Name); e.IsDir && err == nil && id.String() == e.Name {
+		id, err := uuid.Parse(e.Name)
+		if e.IsDir && err == nil && id.String() == e.Name {
 			ids = append(ids, id)
 		}
 	})
@@ -81,7 +82,8 @@ func (t *Table) knownAlive(s *Snapshot) map[uuid.UUID]bool {
 	}
 	add()
 	for _, v := range s.Versions {
-		if c, ok := t.commits[v.path]; ok && !slices.Equal(c.Segments, last) {
+		c, ok := t.commits[v.path]
+		if ok && !slices.Equal(c.Segments, last) {
 			last = c.Segments
 			add()
 		}

@@ -8,10 +8,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"lancekeeper/internal/store"
 )
@@ -68,64 +66,6 @@ func (t *Table) Stamp(ctx context.Context) string {
 		return t.bucketStamp(ctx, b)
 	}
 	return t.store.Stamp(ctx, VersionsDir, indicesDir, tagsDir, branchesDir, HoldFile)
-}
-
-// Snapshot is a table at its latest version.
-type Snapshot struct {
-	Manifest
-	URI string
-	// Identity differs between a table and one recreated in its place. In a
-	// bucket it is empty, and Follows tells them apart.
-	Identity string
-	Indices  []Index
-	// Reuse is nil without a reuse index.
-	Reuse *Reuse
-	// Versions are the retained versions of the main branch, oldest first.
-	Versions []Version
-	Detached []string
-	Tags     map[string]Ref
-	Branches map[string]Ref
-	// BadRefs has a text for each tag or branch that could not be read, and so
-	// is not in Tags or Branches. Nobody knows which version it protects.
-	BadRefs []string
-	// Orphans is filled by FindOrphans alone.
-	Orphans []Orphan
-
-	// payloadDirs are the directories that hold blobs which the version may need.
-	payloadDirs       []place
-	managedBytes      int64
-	payloadsElsewhere int64
-	flaw              string
-	baseInside        string
-}
-
-// Rows returns the live and the deleted rows.
-func (s *Snapshot) Rows() (live, deleted int64) {
-	for _, f := range s.Fragments {
-		live += f.Live()
-		deleted += f.Deleted
-	}
-	return live, deleted
-}
-
-// Unindexed returns the live rows that x does not cover, and their size.
-func (s *Snapshot) Unindexed(x Index) (rows, bytes int64) {
-	for _, f := range s.Fragments {
-		if x.SegmentOf(f.ID) < 0 {
-			rows += f.Live()
-			bytes += f.LiveBytes()
-		}
-	}
-	return rows, bytes
-}
-
-// SegmentIDs returns the UUID of every index entry, system ones included.
-func (m *Manifest) SegmentIDs() []uuid.UUID {
-	ids := make([]uuid.UUID, len(m.entries))
-	for i, e := range m.entries {
-		ids[i] = e.UUID
-	}
-	return ids
 }
 
 // Read returns the latest version.
@@ -239,11 +179,14 @@ func (t *Table) eachManifest(ctx context.Context, versions []Version, visit func
 	for batch := range slices.Chunk(versions, together) {
 		manifests := make([]*Manifest, len(batch))
 		errs := make([]error, len(batch))
-		var reads sync.WaitGroup
+		var reads errgroup.Group
 		for i, v := range batch {
-			reads.Go(func() { manifests[i], errs[i] = t.readVersion(ctx, v, false) })
+			reads.Go(func() error {
+				manifests[i], errs[i] = t.readVersion(ctx, v, false)
+				return nil
+			})
 		}
-		reads.Wait()
+		_ = reads.Wait() // each version's error is for visit to judge
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -256,7 +199,3 @@ func (t *Table) eachManifest(ctx context.Context, versions []Version, visit func
 	}
 	return nil
 }
-
-// Committed returns when the snapshot's version was written, by the clock that
-// also dates the other versions.
-func (s *Snapshot) Committed() time.Time { return s.Versions[len(s.Versions)-1].Time }

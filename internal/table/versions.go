@@ -38,7 +38,7 @@ type Version struct {
 
 // ManifestVersion returns the version that a file in _versions commits. It
 // gives false for detached manifests, staging files and anything else.
-func ManifestVersion(name string) (uint64, bool) {
+func ManifestVersion(name string) (version uint64, isManifest bool) {
 	digits, isManifest := strings.CutSuffix(name, ".manifest")
 	n, err := strconv.ParseUint(digits, 10, 64)
 	if !isManifest || err != nil {
@@ -80,7 +80,7 @@ func (t *Table) listVersions(ctx context.Context, dir string) (versions []Versio
 }
 
 // FindVersion returns the position of a version in a list that is in order.
-func FindVersion(versions []Version, number uint64) (int, bool) {
+func FindVersion(versions []Version, number uint64) (position int, found bool) {
 	return slices.BinarySearchFunc(versions, number, func(v Version, n uint64) int { return cmp.Compare(v.Number, n) })
 }
 
@@ -89,7 +89,8 @@ func FindVersion(versions []Version, number uint64) (int, bool) {
 func (t *Table) dateVersions(ctx context.Context, versions []Version) ([]Version, error) {
 	dated := versions[:0]
 	for _, v := range versions {
-		if i, known := FindVersion(t.versions, v.Number); known && v.Time.IsZero() {
+		i, known := FindVersion(t.versions, v.Number)
+		if known && v.Time.IsZero() {
 			v = t.versions[i]
 		}
 		if v.Time.IsZero() {

@@ -107,7 +107,8 @@ func settleEndpoint(sdk aws.Config, options map[string]string) error {
 		options[optEndpoint] = checked
 	}
 	if strings.HasPrefix(options[optEndpoint], "http:") && options[optAllowHTTP] != "true" {
-		return errors.New(`the endpoint is not encrypted; use https://, or set "allow_http: true" in storage_options or AWS_ALLOW_HTTP=true`)
+		return errors.New(`the endpoint is not encrypted; ` +
+			`use https://, or set "allow_http: true" in storage_options or AWS_ALLOW_HTTP=true`)
 	}
 	return nil
 }
@@ -208,7 +209,8 @@ func httpClient(options map[string]string) aws.HTTPClient {
 		WithTransportOptions(func(t *http.Transport) {
 			t.MaxIdleConnsPerHost = 2 * bucket.Parallel
 			t.TLSClientConfig.InsecureSkipVerify = options[optAnyCertificate] == "true"
-			if through, err := url.Parse(options[optProxy]); err == nil && through.Host != "" {
+			through, err := url.Parse(options[optProxy])
+			if err == nil && through.Host != "" {
 				t.Proxy = http.ProxyURL(through)
 			}
 		})

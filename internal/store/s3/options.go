@@ -56,7 +56,7 @@ var aliases = map[string]string{"token": optToken, "endpoint_url": optEndpoint, 
 // would lead it elsewhere than us, or past the check that a version is new.
 var unhonoured = []string{"s3_express", "sse_customer_key_base64", "conditional_put", "proxy_ca_certificate", "proxy_excludes"}
 
-func optionName(spelling string) (string, bool) {
+func optionName(spelling string) (name string, known bool) {
 	bare := strings.TrimPrefix(strings.ToLower(spelling), "aws_")
 	for _, name := range []string{aliases[bare], bare, "aws_" + bare} {
 		if checks[name] != nil {
@@ -92,7 +92,8 @@ func checkOptions(given map[string]string) (map[string]string, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", spelling, err)
 		}
-		if other, twice := spelled[name]; twice && options[name] != value {
+		other, twice := spelled[name]
+		if twice && options[name] != value {
 			return nil, fmt.Errorf("%s and %s are one option with two values; keep one", other, spelling)
 		}
 		options[name] = value

@@ -14,8 +14,10 @@ import (
 )
 
 func TestCheckOptions(t *testing.T) {
-	got, err := checkOptions(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s", "token": "t", "aws_allow_http": "Yes", "timeout": "1m"})
-	want := map[string]string{optEndpoint: "https://h", optKeyID: "i", optSecret: "s", optToken: "t", optAllowHTTP: "true", optTimeout: "60000ms"}
+	got, err := checkOptions(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s",
+		"token": "t", "aws_allow_http": "Yes", "timeout": "1m"})
+	want := map[string]string{optEndpoint: "https://h", optKeyID: "i", optSecret: "s", optToken: "t", optAllowHTTP: "true",
+		optTimeout: "60000ms"}
 	if !maps.Equal(got, want) || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -23,9 +25,11 @@ func TestCheckOptions(t *testing.T) {
 		t.Errorf("new keys gave %v", merged)
 	}
 	for want, bad := range map[string]map[string]string{
-		`"use_opendal"`: {"use_opendal": "true"}, `"aws_role_arn"`: {"aws_role_arn": "hunter2"}, "together": {"secret_access_key": "hunter2"},
-		"two values": {"region": "a", "aws_region": "b"}, "no credentials": {"endpoint": "https://u:hunter2@h"}, "true or false": {"allow_http": "hunter2"},
-		"sse-c": {"aws_server_side_encryption": "sse-c"}, "a region": {"region": "x.example/hunter2"},
+		`"use_opendal"`: {"use_opendal": "true"}, `"aws_role_arn"`: {"aws_role_arn": "hunter2"},
+		"together":   {"secret_access_key": "hunter2"},
+		"two values": {"region": "a", "aws_region": "b"}, "no credentials": {"endpoint": "https://u:hunter2@h"},
+		"true or false": {"allow_http": "hunter2"},
+		"sse-c":         {"aws_server_side_encryption": "sse-c"}, "a region": {"region": "x.example/hunter2"},
 	} {
 		if _, err := checkOptions(bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v gave %v", bad, err)
@@ -45,7 +49,8 @@ func isolate(t *testing.T, config string, env ...string) {
 	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for _, entry := range append(env, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+file, "AWS_SHARED_CREDENTIALS_FILE="+file+"-none") {
+	for _, entry := range append(env, "AWS_EC2_METADATA_DISABLED=true", "AWS_CONFIG_FILE="+file,
+		"AWS_SHARED_CREDENTIALS_FILE="+file+"-none") {
 		name, value, _ := strings.Cut(entry, "=")
 		t.Setenv(name, value)
 	}
@@ -54,7 +59,8 @@ func isolate(t *testing.T, config string, env ...string) {
 func TestTheWorkerIsToldWhatWeResolved(t *testing.T) {
 	const here, there = "https://127.0.0.1:1", "https://127.0.0.1:2"
 	const profile = "[profile p]\nregion=r-profile\nendpoint_url=" + there + "\naws_access_key_id=id-profile\naws_secret_access_key=s\n"
-	ambient := []string{"AWS_ACCESS_KEY_ID=id-env", "AWS_SECRET_ACCESS_KEY=s", "AWS_SESSION_TOKEN=token-env", "AWS_REGION=r-env", "AWS_ENDPOINT_URL=" + there}
+	ambient := []string{"AWS_ACCESS_KEY_ID=id-env", "AWS_SECRET_ACCESS_KEY=s", "AWS_SESSION_TOKEN=token-env", "AWS_REGION=r-env",
+		"AWS_ENDPOINT_URL=" + there}
 	process := func(output string) string {
 		return "[default]\nendpoint_url=" + here + "\ncredential_process=echo '" + output + "'\n"
 	}
@@ -66,11 +72,14 @@ func TestTheWorkerIsToldWhatWeResolved(t *testing.T) {
 		want         string
 	}{
 		{"environment", "", ambient, nil, there + " r-env id-env token-env."},
-		{"options come first, and take no foreign token", "", ambient, map[string]string{"endpoint": here, "region": "r", "access_key_id": "id", "secret_access_key": "s"}, here + " r id ."},
-		{"the endpoint for S3 comes before the general one", "", append([]string{"AWS_ENDPOINT_URL_S3=" + here}, ambient...), nil, here + " r-env id-env token-env."},
+		{"options come first, and take no foreign token", "", ambient,
+			map[string]string{"endpoint": here, "region": "r", "access_key_id": "id", "secret_access_key": "s"}, here + " r id ."},
+		{"the endpoint for S3 comes before the general one", "", append([]string{"AWS_ENDPOINT_URL_S3=" + here}, ambient...), nil,
+			here + " r-env id-env token-env."},
 		{"profile", profile, []string{"AWS_PROFILE=p"}, nil, there + " r-profile id-profile ."},
 		{"what expires is left to the worker", expiring, nil, nil, here + " us-west-2  ."},
-		{"a profile that Lance would not see", strings.Replace(expiring, "default", "profile p", 1), []string{"AWS_DEFAULT_PROFILE=p"}, nil, "set AWS_PROFILE"},
+		{"a profile that Lance would not see", strings.Replace(expiring, "default", "profile p", 1), []string{"AWS_DEFAULT_PROFILE=p"},
+			nil, "set AWS_PROFILE"},
 		{"garbled credentials", process("hunter2"), nil, nil, "no AWS credentials"},
 		{"no credentials", "", nil, map[string]string{"endpoint": here}, "no AWS credentials"},
 		{"plain HTTP", "", ambient, map[string]string{"endpoint": "http://127.0.0.1:1"}, "allow_http"},

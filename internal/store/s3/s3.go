@@ -40,7 +40,8 @@ func checkName(name string) error {
 		return errors.New("not a bucket's name; write s3://bucket/prefix, and put keys and endpoints in storage_options")
 	}
 	if strings.HasSuffix(name, "--x-s3") {
-		return errors.New("S3 Express directory buckets are not supported, since their listings have no order; use a general purpose bucket")
+		return errors.New("S3 Express directory buckets are not supported, since their listings have no order; " +
+			"use a general purpose bucket")
 	}
 	return nil
 }

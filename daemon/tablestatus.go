@@ -12,9 +12,9 @@ import (
 	"lancekeeper/policy"
 )
 
-// standing is what is known about one table. Its slices and pointers are handed
+// tableStatus is what is known about one table. Its slices and pointers are handed
 // out, so they are replaced and never changed.
-type standing struct {
+type tableStatus struct {
 	summary   table.Summary
 	looked    time.Time
 	decisions []api.Decision
@@ -45,26 +45,29 @@ type look struct {
 // repeated reports whether the pass found the table unchanged, and gave its former report.
 func (l look) repeated() bool { return l.err == nil && l.report.Unchanged }
 
-func (s *standing) take(l look) {
+func (s *tableStatus) update(l look) {
 	first := s.looked.IsZero()
-	s.looked, s.lockedSince = l.time, time.Time{}
+	s.looked = l.time
+	s.lockedSince = time.Time{}
 	if l.repeated() && !first && s.failedLooks == 0 {
 		return
 	}
 	if l.report.Table.Version != 0 {
 		s.summary = l.report.Table
 	}
-	s.warnings, s.decisions = l.report.Warnings, make([]api.Decision, len(l.report.Steps))
+	s.warnings = l.report.Warnings
+	s.decisions = make([]api.Decision, len(l.report.Steps))
 	for i, step := range l.report.Steps {
 		s.decisions[i] = api.Decision{
 			Work: api.Work{Action: step.Action, Reason: step.Reason, Time: step.Next},
-			Rule: step.Rule, Enabled: l.rules.Enabled(step.Action), Wanted: step.Wanted() && l.rules.Enabled(step.Action), Alert: step.Alert,
+			Rule: step.Rule, Enabled: l.rules.Enabled(step.Action), Wanted: step.Wanted() && l.rules.Enabled(step.Action),
+			Alert: step.Alert,
 		}
 	}
-	s.judge(l)
+	s.assess(l)
 }
 
-func (s *standing) state(now time.Time, paused bool) (api.State, []string) {
+func (s *tableStatus) state(now time.Time, paused bool) (api.State, []string) {
 	problems := s.problems(now, paused)
 	switch {
 	case s.held != "":
@@ -81,7 +84,7 @@ func (s *standing) state(now time.Time, paused bool) (api.State, []string) {
 	return api.OK, nil
 }
 
-func (s *standing) view(uri string, now time.Time, paused bool) api.Table {
+func (s *tableStatus) view(uri string, now time.Time, paused bool) api.Table {
 	t := api.Table{URI: uri, Paused: paused, Summary: s.summary, Looked: s.looked, Running: s.running, Last: s.last}
 	t.State, t.Problems = s.state(now, paused)
 	// Work that is wanted comes before work that only age will bring.

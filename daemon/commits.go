@@ -10,27 +10,28 @@ import (
 	"lancekeeper/internal/table"
 )
 
-// mostStrangers bounds what a flood of made-up locations can cost. A real table
+// maxCandidates bounds what a flood of made-up locations can cost. A real table
 // that finds no room is left to the next rescan.
-const mostStrangers = 1024
+const maxCandidates = 1024
 
-// hear takes a URI that anyone may have sent, and reports whether it may be a
+// onCommit takes a URI that anyone may have sent, and reports whether it may be a
 // table of the policy. It is judged by where it really leads, and visit judges
 // it again. Nothing here waits for the network.
-func (d *Daemon) hear(location string) bool {
-	if d.queue.addKnown(location) || d.admit(location) {
+func (d *Daemon) onCommit(location string) bool {
+	if d.queue.addKnown(location) || d.queueIfCovered(location) {
 		d.accepted.Add(1)
 		return true
 	}
 	// Logged at each power of two. The URI stays out, as it may hold credentials.
-	if n := d.dropped.Add(1); n&(n-1) == 0 {
+	n := d.dropped.Add(1)
+	if n&(n-1) == 0 {
 		d.log.Warn("dropping commit events that name no table of the policy", zap.Int64("so_far", n))
 	}
 	return false
 }
 
-// hearKnown is hear for a table that is already queued under this very name.
-func (d *Daemon) hearKnown(uri string) bool {
+// onKnownCommit is onCommit for a table that is already queued under this very name.
+func (d *Daemon) onKnownCommit(uri string) bool {
 	known := d.queue.addKnown(uri)
 	if known {
 		d.accepted.Add(1)
@@ -38,19 +39,20 @@ func (d *Daemon) hearKnown(uri string) bool {
 	return known
 }
 
-func (d *Daemon) admit(location string) bool {
+func (d *Daemon) queueIfCovered(location string) bool {
 	external := store.ExternallyCommitted(location)
 	if external != "" && d.config().Covers(external) {
-		// Only a table that is known, or finds room among the strangers, is remembered.
-		admitted := d.queue.has(external) || d.strangers.addWithin(external, mostStrangers)
-		if admitted {
+		// Only a table that is known, or finds room among the candidates, is remembered.
+		queued := d.queue.has(external) || d.candidates.addWithin(external, maxCandidates)
+		if queued {
 			d.runner.Load().NoteExternal(external)
 			d.queue.addKnown(external)
 		}
-		return admitted
+		return queued
 	}
 	uri, err := store.Canonical(location, "")
-	switch config := d.config(); {
+	config := d.config()
+	switch {
 	case err != nil:
 		return false
 	case d.queue.addKnown(uri):
@@ -58,7 +60,7 @@ func (d *Daemon) admit(location string) bool {
 	case !config.Covers(uri):
 		return false
 	case store.Remote(uri):
-		return d.strangers.addWithin(uri, mostStrangers)
+		return d.candidates.addWithin(uri, maxCandidates)
 	case !table.Discoverable(context.Background(), config.Store(uri)):
 		return false
 	}
@@ -66,18 +68,18 @@ func (d *Daemon) admit(location string) bool {
 	return true
 }
 
-// vet asks the object store whether a stranger is a table. One that is not is
+// checkCandidate asks the object store whether a candidate is a table. One that is not is
 // remembered for a cooldown, so that more events cost no more requests.
-func (d *Daemon) vet(ctx context.Context, t ticket) verdict {
+func (d *Daemon) checkCandidate(ctx context.Context, t ticket) revisit {
 	config := d.config()
 	if !t.added || d.queue.addKnown(t.uri) {
-		return verdict{gone: true}
+		return revisit{gone: true}
 	}
 	if table.Discoverable(ctx, config.Store(t.uri)) {
 		d.queue.add(t.uri)
-		return verdict{gone: true}
+		return revisit{gone: true}
 	}
 	d.runner.Load().ForgetExternal(t.uri)
 	rest := max(config.Rules(t.uri).ShortestCooldown(), time.Second)
-	return verdict{rest: rest, next: time.Now()}
+	return revisit{rest: rest, next: time.Now()}
 }
