@@ -114,7 +114,8 @@ func (l *loader) syntaxProblem(err error) {
 		line = syntax.GetToken().Position.Line
 		message = syntax.GetMessage()
 	}
-	l.problem(line, "not valid YAML: %s; indent with spaces, and quote values that start with @ or * or hold ${...} inside braces", message)
+	l.problem(line, "not valid YAML: %s; indent with plain spaces, and quote values that start with @ or * or hold ${...} inside braces",
+		message)
 }
 
 func (l *loader) convert(source ast.Node) *node {

@@ -31,7 +31,7 @@ const (
 
 // NATSHandlers receives what arrives. Calls may be concurrent.
 type NATSHandlers struct {
-	// Known, if set, is offered an unchecked URI first. True takes it in place of Commit.
+	// Known, if set, is offered a URI first, which may be unchecked. True takes it in place of Commit.
 	Known func(uri string) bool
 	// Commit gets an event's URI, as the writer spelled it.
 	Commit func(uri string)

@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"bytes"
 	"encoding/json"
 
 	"github.com/nats-io/nats.go"
@@ -17,7 +18,8 @@ func (n *NATS) receive(message *nats.Msg) {
 		return
 	default:
 	}
-	if n.takenAsKnown(message.Data) {
+	uri, offered := leadingURI(message.Data)
+	if offered && n.takenAsKnown(uri) {
 		return
 	}
 	commit, err := events.ParseCommit(message.Data)
@@ -35,17 +37,21 @@ func (n *NATS) receive(message *nats.Msg) {
 		n.on.Invalid()
 		return
 	}
+	if !offered && n.takenAsKnown(commit.URI()) {
+		return
+	}
 	n.on.Commit(commit.URI())
 }
 
-// takenAsKnown serves nearly every event: it names a table that is known, so its other fields need no checking.
-func (n *NATS) takenAsKnown(message []byte) bool {
-	if n.on.Known == nil || len(message) > events.MaxSize {
-		return false
+func (n *NATS) takenAsKnown(uri string) bool { return n.on.Known != nil && n.on.Known(uri) }
+
+// leadingURI finds the URI of an event as our own clients write it, first and without escapes.
+// That serves nearly every event, where decoding would cost more than receiving it.
+func leadingURI(message []byte) (uri string, ok bool) {
+	rest, leads := bytes.CutPrefix(message, []byte(`{"uri":"`))
+	if !leads || len(message) > events.MaxSize || !json.Valid(message) {
+		return "", false
 	}
-	var event struct {
-		URI string `json:"uri"`
-	}
-	err := json.Unmarshal(message, &event)
-	return err == nil && event.URI != "" && n.on.Known(event.URI)
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	return string(text), !bytes.ContainsRune(text, '\\')
 }

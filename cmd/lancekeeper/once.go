@@ -123,5 +123,5 @@ func visit(ctx context.Context, runner *pass.Runner, uri string, rules *policy.R
 	if dryRun {
 		return newResult(runner.Plan(ctx, uri, rules))
 	}
-	return newResult(patiently(ctx, func() (pass.Report, error) { return runner.Run(ctx, uri, rules) }))
+	return newResult(retryWhileLocked(ctx, func() (pass.Report, error) { return runner.Run(ctx, uri, rules) }))
 }

@@ -30,7 +30,7 @@ A table that fails is held: nothing is deleted from it until it passes.`,
 				return err
 			}
 			defer closeAll()
-			verdict, err := patiently(ctx, func() (pass.Verdict, error) { return runner.Verify(ctx, files.URI(), accept) })
+			verdict, err := retryWhileLocked(ctx, func() (pass.Verdict, error) { return runner.Verify(ctx, files.URI(), accept) })
 			if err != nil {
 				return err
 			}

@@ -107,12 +107,12 @@ func (a *app) newRunner(ctx context.Context, config *policy.Config, dryRun bool)
 	}, nil
 }
 
-// lockPatience outlasts a daemon's look at a table, but not a long job.
-const lockPatience = 10 * time.Second
+// lockWait outlasts a daemon's look at a table, but not a long job.
+const lockWait = 10 * time.Second
 
-// patiently repeats work for as long as the table is locked.
-func patiently[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	deadline := time.Now().Add(lockPatience)
+// retryWhileLocked repeats work for as long as the table is locked.
+func retryWhileLocked[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	deadline := time.Now().Add(lockWait)
 	for {
 		result, err := work()
 		if !errors.Is(err, store.ErrLocked) || ctx.Err() != nil {

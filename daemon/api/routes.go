@@ -173,7 +173,8 @@ func readBody(r *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func readOrder(r *http.Request, takesAction bool) (uri, action string, err error) {
+// readRequest reads the body of a POST, which may have only the given fields.
+func readRequest(r *http.Request, known ...string) (uri, action string, err error) {
 	body, err := readBody(r)
 	if err != nil || len(bytes.TrimSpace(body)) == 0 {
 		return "", "", err
@@ -183,7 +184,7 @@ func readOrder(r *http.Request, takesAction bool) (uri, action string, err error
 		return "", "", Errorf(http.StatusBadRequest, `the body is not a JSON object of strings; send {"uri": "/path/to/table.lance"}`)
 	}
 	for name, value := range fields {
-		if name != "uri" && (name != "action" || !takesAction) {
+		if !slices.Contains(known, name) {
 			return "", "", Errorf(http.StatusBadRequest, `unknown field %q; send {"uri": "/path/to/table.lance"}`, name)
 		} else if value == "" {
 			return "", "", Errorf(http.StatusBadRequest, "%s is empty; give a value or leave the field out", name)
@@ -193,7 +194,7 @@ func readOrder(r *http.Request, takesAction bool) (uri, action string, err error
 }
 
 func (s *Server) pause(r *http.Request, paused bool) (any, error) {
-	uri, _, err := readOrder(r, false)
+	uri, _, err := readRequest(r, "uri")
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +202,7 @@ func (s *Server) pause(r *http.Request, paused bool) (any, error) {
 }
 
 func (s *Server) run(r *http.Request) (any, error) {
-	uri, name, err := readOrder(r, true)
+	uri, name, err := readRequest(r, "uri", "action")
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +217,7 @@ func (s *Server) run(r *http.Request) (any, error) {
 }
 
 func (s *Server) cancel(r *http.Request) (any, error) {
-	uri, _, err := readOrder(r, false)
+	uri, _, err := readRequest(r, "uri")
 	if err != nil {
 		return nil, err
 	}

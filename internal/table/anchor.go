@@ -83,7 +83,7 @@ func (a *Anchor) checkManifest(ctx context.Context) error {
 	if err != nil || entry == a.seen || entry.Tag != "" && entry.Tag == a.seen.Tag {
 		return err
 	}
-	m, err := Open(a.store).readManifest(ctx, a.snap.path, false)
+	m, err := Open(a.store).readManifest(ctx, a.snap.path, withoutFragments)
 	if err != nil {
 		return err
 	}

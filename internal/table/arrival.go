@@ -84,7 +84,7 @@ func (t *Table) Arrival(ctx context.Context, s *Snapshot, w ArrivalWindow) (Arri
 		case e.IsDir:
 		case e.Name == hintFile:
 			hinted = true
-		case top == transactionsDir && readVersion(rest) >= s.Version,
+		case top == transactionsDir && plannedOn(rest) >= s.Version,
 			(top == dataDir || top == deletionsDir || top == indicesDir) && !arrived.IsZero() && times.Modified.After(s.Committed()):
 			found.Incomplete = fmt.Sprintf("%s is from after version %d", e.Name, s.Version)
 		}
@@ -99,8 +99,8 @@ func (t *Table) Arrival(ctx context.Context, s *Snapshot, w ArrivalWindow) (Arri
 	return found, err
 }
 
-// readVersion takes the name of a transaction file, which starts with the version that it was based on.
-func readVersion(name string) uint64 {
+// plannedOn takes the name of a transaction file, which starts with the version that it was based on.
+func plannedOn(name string) uint64 {
 	digits, _, _ := strings.Cut(name, "-")
 	version, _ := strconv.ParseUint(digits, 10, 64)
 	return version

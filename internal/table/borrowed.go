@@ -44,7 +44,7 @@ func (t *Table) Loans(ctx context.Context) (Loans, error) {
 
 func (t *Table) firstReadable(ctx context.Context, versions []Version) (*Manifest, error) {
 	for _, v := range versions {
-		m, err := t.readVersion(ctx, v, true)
+		m, err := t.readVersion(ctx, v, withFragments)
 		if !errors.As(err, new(*DamagedError)) && !errors.Is(err, fs.ErrNotExist) {
 			return m, err
 		}

@@ -78,7 +78,7 @@ func (t *Table) remember(v Version, c, previous *Commit) {
 }
 
 func (t *Table) readCommit(ctx context.Context, v Version) (*Commit, error) {
-	m, err := t.readManifest(ctx, v.path, false)
+	m, err := t.readManifest(ctx, v.path, withoutFragments)
 	if err != nil {
 		return nil, err
 	}

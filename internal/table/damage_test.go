@@ -132,7 +132,7 @@ func FuzzManifest(f *testing.F) {
 	}
 	reader := open(f.TempDir())
 	f.Fuzz(func(t *testing.T, file []byte) {
-		m, err := parseManifest(file, true)
+		m, err := parseManifest(file, withFragments)
 		if err != nil {
 			return
 		}

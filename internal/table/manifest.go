@@ -61,9 +61,17 @@ func (r Release) Major() int {
 	return major
 }
 
+// parseDepth says whether a manifest's fragments, the bulk of it, are parsed.
+type parseDepth int
+
+const (
+	withoutFragments parseDepth = iota
+	withFragments
+)
+
 // parseManifest reads a manifest file. Fragments are by far its largest part,
 // so callers that do not need them leave them out.
-func parseManifest(file []byte, withFragments bool) (*Manifest, error) {
+func parseManifest(file []byte, depth parseDepth) (*Manifest, error) {
 	if len(file) < footerSize || string(file[len(file)-4:]) != "LANC" {
 		return nil, errors.New("it is cut short or is not a Lance manifest")
 	}
@@ -75,7 +83,7 @@ func parseManifest(file []byte, withFragments bool) (*Manifest, error) {
 		case manifestColumn:
 			m.addColumn(d, f.b)
 		case manifestFragment:
-			if withFragments {
+			if depth == withFragments {
 				m.Fragments = append(m.Fragments, parseFragment(d, f.b))
 			}
 		case manifestVersion:

@@ -161,7 +161,7 @@ func (t *Table) DateReuse(ctx context.Context, s *Snapshot) error {
 			if candidate.Number <= version.Before {
 				continue
 			}
-			m, err := t.readManifest(ctx, candidate.path, false)
+			m, err := t.readManifest(ctx, candidate.path, withoutFragments)
 			if err != nil {
 				return err
 			}

@@ -40,7 +40,7 @@ func (a *Anchor) Strays(ctx context.Context, outputs []string) ([]Stray, error) 
 	var strays []Stray
 	buried := false
 	for _, v := range slices.Backward(versions[first:]) {
-		m, err := t.readManifest(ctx, v.path, true)
+		m, err := t.readManifest(ctx, v.path, withFragments)
 		if err != nil {
 			return nil, err
 		}

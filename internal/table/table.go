@@ -97,7 +97,7 @@ func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
 		}
 		s.Versions = s.Versions[:i+1]
 	}
-	m, err := t.readVersion(ctx, s.Versions[len(s.Versions)-1], true)
+	m, err := t.readVersion(ctx, s.Versions[len(s.Versions)-1], withFragments)
 	if err != nil {
 		return nil, err
 	}
@@ -148,20 +148,20 @@ func (t *Table) readVersions(ctx context.Context) (*Snapshot, error) {
 	return &Snapshot{URI: t.store.URI(), Identity: identity, Versions: versions, Detached: detached}, nil
 }
 
-func (t *Table) readVersion(ctx context.Context, v Version, withFragments bool) (*Manifest, error) {
-	m, err := t.readManifest(ctx, v.path, withFragments)
+func (t *Table) readVersion(ctx context.Context, v Version, depth parseDepth) (*Manifest, error) {
+	m, err := t.readManifest(ctx, v.path, depth)
 	if err == nil && m.Version != v.Number {
 		return nil, &DamagedError{v.path, fmt.Errorf("it holds version %d", m.Version)}
 	}
 	return m, err
 }
 
-func (t *Table) readManifest(ctx context.Context, path string, withFragments bool) (*Manifest, error) {
+func (t *Table) readManifest(ctx context.Context, path string, depth parseDepth) (*Manifest, error) {
 	file, err := t.store.Read(ctx, path, MaxManifestSize)
 	if err != nil {
 		return nil, err
 	}
-	m, err := parseManifest(file, withFragments)
+	m, err := parseManifest(file, depth)
 	if err != nil {
 		return nil, &DamagedError{path, err}
 	}
@@ -182,7 +182,7 @@ func (t *Table) eachManifest(ctx context.Context, versions []Version, visit func
 		var reads errgroup.Group
 		for i, v := range batch {
 			reads.Go(func() error {
-				manifests[i], errs[i] = t.readVersion(ctx, v, false)
+				manifests[i], errs[i] = t.readVersion(ctx, v, withoutFragments)
 				return nil
 			})
 		}
