@@ -7,50 +7,42 @@ import (
 	"slices"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
-)
-
-const (
-	// Lance batches by rows, and its 8,192 would be 8 GB of megabyte rows.
-	batchBytes   = 16 << 20
-	maxBatchRows = 8192
-	// Copying keeps the pages as they are, so it suits only fragments whose
-	// pages are of a good size already.
-	copyFrom = 1 << 20
 )
 
 // compact leaves out the groups of any index that could not follow them.
-func compact(ctx context.Context, t Target, step policy.Step) (Result, error) {
+func compact(ctx context.Context, t Target, work plan.Compact) (Result, error) {
 	result := Result{IndexErrors: map[string]error{}}
-	for groups := step.Groups; len(groups) > 0; {
-		done, err := t.Engine.Compact(ctx, t.at(t.Snapshot), describeGroups(groups, step.Lean), step.Defer)
+	for len(work.Groups) > 0 {
+		done, err := t.Engine.Compact(ctx, t.at(t.Snapshot), describeGroups(work), work.Defer)
 		if err == nil {
 			result.Compaction = done.Version
-			result.Figures = compactionFigures(groups)
-			return result, noteLostRows(ctx, t, groups, result)
+			result.Figures = compactionFigures(work)
+			return result, noteLostRows(ctx, t, work, result)
 		}
 		obstacle, refused := engine.AsObstacle(err)
 		x := findIndex(t.Snapshot, obstacle.Index)
-		others := slices.DeleteFunc(slices.Clone(groups), func(group []table.Fragment) bool { return x.SegmentOf(group[0].ID) >= 0 })
-		if !refused || len(others) == len(groups) {
+		rest := work.Around(x)
+		if !refused || len(rest.Groups) == len(work.Groups) {
 			return result, err
 		}
-		result.IndexErrors[x.Name] = policy.Obstacle(t.Snapshot.URI, x, obstacle.Why)
-		groups = others
+		result.IndexErrors[x.Name] = plan.Obstacle(t.Snapshot.URI, x, obstacle.Why)
+		work = rest
 	}
 	return result, nil
 }
 
-func compactionFigures(groups [][]table.Fragment) map[string]int64 {
+func compactionFigures(work plan.Compact) map[string]int64 {
 	var fragments, bytes, deleted int64
-	for _, f := range slices.Concat(groups...) {
+	for _, f := range work.Fragments() {
 		fragments++
 		bytes += f.LiveBytes()
 		deleted += f.Deleted
 	}
 	return map[string]int64{
-		"fragments_removed": fragments, "fragments_added": int64(len(groups)),
+		"fragments_removed": fragments, "fragments_added": int64(len(work.Groups)),
 		"bytes_rewritten": bytes, "deleted_rows_dropped": deleted,
 	}
 }
@@ -59,13 +51,13 @@ var errLostRows = errors.New(`the compaction took rows out of it, as Lance does 
 	`"lancekeeper optimize-indices" puts them back`)
 
 // noteLostRows finds the indices that opened before the rewrite, and then not at its commit.
-func noteLostRows(ctx context.Context, t Target, groups [][]table.Fragment, result Result) error {
-	moved := slices.DeleteFunc(slices.Concat(groups...), func(f table.Fragment) bool { return f.Live() == 0 })
+func noteLostRows(ctx context.Context, t Target, work plan.Compact, result Result) error {
+	moved := slices.DeleteFunc(work.Fragments(), func(f table.Fragment) bool { return f.Live() == 0 })
 	var after *table.Snapshot
 	for _, x := range t.Snapshot.Indices {
 		for _, segment := range x.Segments {
 			touched := slices.ContainsFunc(moved, func(f table.Fragment) bool { return segment.Fragments.Contains(f.ID) })
-			if !touched || !policy.FollowsRows(x) {
+			if !touched || !lance.FollowsRows(x.Type) {
 				continue
 			}
 			if after == nil {
@@ -90,26 +82,13 @@ func leftBehind(before table.Segment, after table.Index) bool {
 	})
 }
 
-func describeGroups(groups [][]table.Fragment, lean bool) []engine.Group {
-	described := make([]engine.Group, len(groups))
-	for i, group := range groups {
-		described[i] = describeGroup(group)
-		if lean {
-			described[i].BatchRows = max(described[i].BatchRows/8, 1)
+func describeGroups(work plan.Compact) []engine.Group {
+	described := make([]engine.Group, len(work.Groups))
+	for i, group := range work.Groups {
+		described[i] = engine.Group{BatchRows: work.BatchRows(group), Copy: group.Copies()}
+		for _, f := range group {
+			described[i].Fragments = append(described[i].Fragments, f.ID)
 		}
 	}
 	return described
-}
-
-func describeGroup(fragments []table.Fragment) engine.Group {
-	var group engine.Group
-	var bytes int64
-	widest := int64(1)
-	for _, f := range fragments {
-		group.Fragments = append(group.Fragments, f.ID)
-		bytes, widest = bytes+f.Bytes, max(widest, f.Bytes/max(f.Rows, 1))
-	}
-	group.BatchRows = min(max(batchBytes/widest, 1), maxBatchRows)
-	group.Copy = bytes/int64(len(fragments)) >= copyFrom
-	return group
 }

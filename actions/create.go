@@ -2,37 +2,44 @@ package actions
 
 import (
 	"context"
-	"errors"
 
 	"lancekeeper/internal/engine"
-	"lancekeeper/internal/table"
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
-// minPartRows keeps a part from costing more to start and to query than it saves.
-const minPartRows = 100_000
-
-// createIndices gives each index a commit of its own, so that one that fails
-// costs the others nothing.
-func createIndices(ctx context.Context, t Target, step policy.Step) (Result, error) {
-	result := Result{Figures: map[string]int64{}, IndexErrors: map[string]error{}, Described: map[string]policy.Described{}}
-	for _, b := range step.Builds {
-		var told engine.Described
-		var err error
-		figure := "indices_built"
-		if b.Ask {
-			figure = "indices_examined"
-			told, err = t.Engine.DescribeIndex(ctx, t.at(t.Snapshot), b.Name)
-		} else {
-			told, err = createIndex(ctx, t, b)
+func createIndices(ctx context.Context, t Target, work plan.CreateIndices) (Result, error) {
+	result, err := eachIndex(ctx, work.Builds, func(b plan.Build) (engine.Described, error) { return createIndex(ctx, t, b) })
+	for _, b := range work.Builds {
+		_, built := result.Described[b.Name]
+		if built {
+			result.Figures["indices_built"]++
 		}
+		if built && !b.Empty {
+			result.Figures["rows_indexed"], _ = t.Snapshot.Rows()
+		}
+	}
+	return result, err
+}
+
+func describeIndices(ctx context.Context, t Target, work plan.DescribeIndices) (Result, error) {
+	result, err := eachIndex(ctx, work.Builds, func(b plan.Build) (engine.Described, error) {
+		return t.Engine.DescribeIndex(ctx, t.at(t.Snapshot), b.Name)
+	})
+	for range result.Described {
+		result.Figures["indices_examined"]++
+	}
+	return result, err
+}
+
+// eachIndex goes on past an index that fails.
+func eachIndex(ctx context.Context, builds []plan.Build, job func(plan.Build) (engine.Described, error)) (Result, error) {
+	result := Result{Figures: map[string]int64{}, IndexErrors: map[string]error{}, Described: map[string]plan.Described{}}
+	for _, b := range builds {
+		told, err := job(b)
 		switch {
 		case err == nil:
-			result.Described[b.Name] = policy.Described(told)
-			if result.Figures[figure]++; !b.Ask && !b.Empty {
-				result.Figures["rows_indexed"], _ = t.Snapshot.Rows()
-			}
-		case ctx.Err() != nil || errors.Is(err, engine.ErrUnavailable) || errors.Is(err, engine.ErrConflict):
+			result.Described[b.Name] = plan.Described(told)
+		case endsStep(ctx, err):
 			return result, err
 		default:
 			result.IndexErrors[b.Name] = err
@@ -41,47 +48,18 @@ func createIndices(ctx context.Context, t Target, step policy.Step) (Result, err
 	return result, nil
 }
 
-func createIndex(ctx context.Context, t Target, b policy.Build) (engine.Described, error) {
-	job := engine.Index{Name: b.Name, Column: b.Column, Type: b.Type, Params: b.Params, Keep: b.Keep}
-	if !b.Empty {
-		parts := b.Parts
-		if rows, _ := t.Snapshot.Rows(); parts == 0 {
-			cores, err := t.Engine.Parallelism(ctx, b.Type)
-			if err != nil {
-				return engine.Described{}, err
-			}
-			parts = max(min(cores, int(rows/minPartRows)), 1)
-		}
-		job.Parts = divide(t.Snapshot.Fragments, parts)
-	}
-	return t.Engine.CreateIndex(ctx, t.at(t.Snapshot), job)
-}
-
-// divide cuts the fragments into at most n runs, with the largest as small as
-// can be. They are runs of neighbours because Lance compacts only neighbours
-// that the same segments cover.
-func divide(fragments []table.Fragment, n int) [][]uint32 {
-	cut := func(limit int64) (runs [][]uint32) {
-		var size int64
-		for _, f := range fragments {
-			bytes := max(f.LiveBytes(), 1)
-			if size += bytes; runs == nil || size > limit {
-				runs, size = append(runs, nil), bytes
-			}
-			runs[len(runs)-1] = append(runs[len(runs)-1], f.ID)
-		}
-		return runs
-	}
-	var low, high int64
-	for _, f := range fragments {
-		high += max(f.LiveBytes(), 1)
-	}
-	for low < high {
-		if middle := low + (high-low)/2; len(cut(middle)) <= n {
-			high = middle
-		} else {
-			low = middle + 1
+func createIndex(ctx context.Context, t Target, b plan.Build) (engine.Described, error) {
+	var machine engine.Machine
+	if b.Parts == 0 && !b.Empty {
+		var err error
+		machine, err = t.Engine.Machine(ctx)
+		if err != nil {
+			return engine.Described{}, err
 		}
 	}
-	return cut(high)
+	layout := b.Layout(t.Snapshot, plan.Machine(machine))
+	return t.Engine.CreateIndex(ctx, t.at(t.Snapshot), engine.Index{
+		Name: b.Name, Column: b.Column, Type: b.Type, Params: b.Params,
+		Parts: layout.Parts, Keep: b.Keep, Training: (*engine.Training)(layout.Training),
+	})
 }

@@ -3,42 +3,39 @@ package actions
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
-	"lancekeeper/policy"
 )
 
 // prune leaves it to Lance to find the files that only the versions use. Lance
 // reads tags and branches again, so one made since the plan is respected.
-func prune(ctx context.Context, t Target, step policy.Step) (Result, error) {
+func prune(ctx context.Context, t Target, work plan.Prune) (Result, error) {
 	// After a power cut, only old versions might otherwise be whole.
 	synced, err := store.Sync(ctx, t.Table.Store(), t.Snapshot.Files())
 	if err != nil {
 		return Result{}, fmt.Errorf("syncing the latest version to disk: %w", err)
 	}
-	versions := step.Versions
 	var sealErr error
-	if step.Seal != nil {
-		_, sealErr = t.Engine.Seal(ctx, t.at(t.Snapshot), step.Seal.Fragments)
+	if work.Seal != nil {
+		_, sealErr = t.Engine.Seal(ctx, t.at(t.Snapshot), work.Seal.Fragments)
 	}
-	if sealErr != nil { // as on a full disk, where the rest must still go
+	if sealErr != nil {
 		sealErr = fmt.Errorf("committing the seal: %w", sealErr)
-		versions = slices.DeleteFunc(slices.Clone(versions), func(version uint64) bool {
-			_, witness := slices.BinarySearch(step.Seal.Versions, version)
-			return witness
-		})
+		work = work.Unsealed()
 	}
-	if len(versions) == 0 {
+	if len(work.Versions) == 0 {
 		return Result{}, sealErr
 	}
-	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), versions, step.DeleteRate)
+	t.On = engine.Info{} // a cleanup commits nothing, and older releases delete too much
+	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), work.Versions, work.Rate)
 	if err != nil {
 		return Result{}, err
 	}
 	return Result{
 		Figures: map[string]int64{"versions_removed": done.Versions, "bytes_removed": done.Bytes, "files_synced": int64(synced)},
-		Removed: versionRanges(versions),
+		Removed: versionRanges(work.Versions),
 	}, sealErr
 }
 

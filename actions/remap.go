@@ -10,8 +10,8 @@ import (
 	"github.com/google/uuid"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 var errBehind = errors.New("the reuse index must stay")
@@ -27,12 +27,12 @@ type remapper struct {
 	rebuilt map[uuid.UUID]bool
 }
 
-func remap(ctx context.Context, t Target, step policy.Step) (Result, error) {
-	r := &remapper{Target: t, distrust: step.OldWriter, rebuilt: map[uuid.UUID]bool{}}
-	for _, work := range step.Indices {
-		job := engine.Optimize{Names: []string{work.Name}, StopWords: work.StopWords}
-		if _, err := t.Engine.OptimizeIndices(ctx, t.at(t.Snapshot), job); err != nil {
-			return Result{}, indexError(work.Name, err)
+func remap(ctx context.Context, t Target, work plan.Remap) (Result, error) {
+	r := &remapper{Target: t, distrust: work.Distrust, rebuilt: map[uuid.UUID]bool{}}
+	for _, update := range work.StopWords {
+		_, err := t.Engine.OptimizeIndices(ctx, t.at(t.Snapshot), describeBatch(plan.Batch{update}))
+		if err != nil {
+			return Result{}, indexError(update.Name, err)
 		}
 	}
 	snap, behind, err := r.read(ctx, 0)
@@ -59,7 +59,8 @@ func (r *remapper) read(ctx context.Context, version uint64) (*table.Snapshot, m
 	if snap.Reuse == nil || snap.Reuse.UUID != r.Snapshot.Reuse.UUID {
 		return nil, nil, fmt.Errorf("%w: the reuse index has changed", engine.ErrConflict)
 	}
-	if err := r.Table.DateReuse(ctx, snap); err != nil {
+	err = r.Table.DateReuse(ctx, snap)
+	if err != nil {
 		return nil, nil, err
 	}
 	behind := snap.Behind(r.distrust)
@@ -79,7 +80,8 @@ func (r *remapper) rebuild(ctx context.Context, snap *table.Snapshot, behind map
 		// they are, or the large old one would count as the newest.
 		var segments []engine.Segment
 		for _, s := range x.Segments[first:] {
-			segment, covered := engine.Segment{UUID: s.UUID, Metadata: s.Metadata}, snap.Covered(s)
+			segment := engine.Segment{UUID: s.UUID, Metadata: s.Metadata}
+			covered := snap.Covered(s)
 			if behind[s.UUID] {
 				segment.Rebuild = covered
 			}

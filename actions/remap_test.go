@@ -12,9 +12,9 @@ import (
 
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 func target(t *testing.T, path string) Target {
@@ -59,7 +59,7 @@ result = [sorted(i.segments[0].fragment_ids) for i in lance.dataset(path).descri
 	}
 	expectRefusal("fts_idx")
 
-	result, err := Do(t.Context(), r.Target, policy.Step{Action: policy.Remap})
+	result, err := Do(t.Context(), r.Target, plan.Remap{})
 	if err != nil || result.Figures["segments_rebuilt"] != 1 || target(t, tb.Path).Snapshot.Reuse != nil {
 		t.Fatalf("got %+v, %v", result, err)
 	}
@@ -70,7 +70,7 @@ func TestARemapYieldsToANewerDeferredCompaction(t *testing.T) {
 	tb := deferredTable(t)
 	planned := target(t, tb.Path)
 	tb.Compact(t, true)
-	if _, err := Do(t.Context(), planned, policy.Step{Action: policy.Remap}); !errors.Is(err, engine.ErrConflict) {
+	if _, err := Do(t.Context(), planned, plan.Remap{}); !errors.Is(err, engine.ErrConflict) {
 		t.Fatalf("got %v", err)
 	}
 	tb.Check(t)

@@ -12,19 +12,19 @@ import (
 	"github.com/google/uuid"
 
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 func TestASweepSparesADirectoryWrittenToSinceThePlan(t *testing.T) {
 	path := filepath.Join(lancetest.Fixture(t, "old_husks"), "t.lance")
 	lancetest.Age(t, path, time.Hour)
 	planned := target(t, path)
-	if err := planned.Table.FindOrphans(t.Context(), planned.Snapshot, time.Now()); err != nil {
+	dirs, err := planned.Table.Orphans(t.Context(), planned.Snapshot, time.Now())
+	if err != nil {
 		t.Fatal(err)
 	}
-	dirs := planned.Snapshot.Orphans
 	if len(dirs) != 7 {
 		t.Fatalf("want six empty directories and one build, got %v", dirs)
 	}
@@ -33,7 +33,7 @@ func TestASweepSparesADirectoryWrittenToSinceThePlan(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	result, err := Do(t.Context(), planned, policy.Step{Action: policy.Sweep, Dirs: dirs})
+	result, err := Do(t.Context(), planned, plan.Sweep{Dirs: dirs})
 	left, _ := filepath.Glob(filepath.Join(path, "_indices", "*", "new"))
 	if err != nil || len(result.Removed) != 0 || len(left) != len(dirs) {
 		t.Fatalf("removed %v: %v", result.Removed, err)
@@ -56,7 +56,7 @@ func TestASweepGoesOnPastAFailureAndCountsEveryRemoval(t *testing.T) {
 	if err := errors.Join(os.Remove(link), os.Symlink(before[0], link)); err != nil {
 		t.Fatal(err)
 	}
-	result, err := Do(t.Context(), planned, policy.Step{Action: policy.Sweep, Dirs: dirs})
+	result, err := Do(t.Context(), planned, plan.Sweep{Dirs: dirs})
 	if !errors.Is(err, syscall.ENOTDIR) || result.Figures["directories_removed"] != 499 {
 		t.Errorf("removed %v: %v", result.Figures, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"lancekeeper/daemon/api"
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
@@ -48,7 +49,7 @@ func expectState(t *testing.T, s *tableStatus, at time.Time, want api.State, pro
 func TestAnActionMayFailForThreeCadences(t *testing.T) {
 	s, rules := &tableStatus{}, rulesOf(t, "")
 	l := lookAt(noon, rules, 0, policy.Step{Action: policy.Prune, Run: true})
-	l.failures = []state.Failure{{Key: "prune", Since: noon, Attempt: policy.Attempt{Error: "disk on fire"}}}
+	l.failures = []state.Failure{{Key: "prune", Since: noon, Attempt: plan.Attempt{Error: "disk on fire"}}}
 	s.update(l)
 	expectState(t, s, minute(29), api.Waiting, "")
 	expectState(t, s, minute(31), api.Unhealthy, "prune has not succeeded since it first failed at 2026-01-01 12:00:00 UTC: disk on fire")
@@ -58,7 +59,7 @@ func TestAnActionMayFailForThreeCadences(t *testing.T) {
 	s.update(l)
 	expectState(t, s, minute(31), api.OK, "")
 
-	l.failures = []state.Failure{{Key: policy.IndexKey("a/b"), Since: noon, Attempt: policy.Attempt{Retry: minute(60)}}}
+	l.failures = []state.Failure{{Key: plan.IndexKey("a/b"), Since: noon, Attempt: plan.Attempt{Retry: minute(60)}}}
 	s.update(l)
 	expectState(t, s, minute(4), api.Unhealthy, `optimize_indices of "a/b" has not succeeded`)
 	expectState(t, s, minute(64), api.OK, "") // never tried again, so it was dropped

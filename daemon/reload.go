@@ -35,7 +35,7 @@ func (d *Daemon) reload(ctx context.Context) {
 // applyPolicy puts a policy in force, or changes nothing.
 func (d *Daemon) applyPolicy(ctx context.Context, config *policy.Config) error {
 	old := d.runner.Load()
-	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, MayStart: d.mayStart}
+	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, Admit: d.admit}
 	if old != nil && old.Config.Engine == config.Engine {
 		next.Engine = old.Engine
 	} else {

@@ -11,6 +11,7 @@ import (
 
 	"lancekeeper/daemon/api"
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
@@ -82,7 +83,7 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	_, cutShort := l.report.Due()
 	if l.err != nil {
 		v.rest = time.Second
-		v.next = l.time.Add(pass.Backoff(firstRetry, failed-1))
+		v.next = l.time.Add(plan.Backoff(firstRetry, failed-1))
 	} else if cutShort && !d.statuses.paused(uri) || len(l.report.Runs) > 0 {
 		// A plan made within a pass does not foresee the next one.
 		v.next = l.time
@@ -134,8 +135,8 @@ func (d *Daemon) guardedPass(ctx context.Context, runner *pass.Runner, uri strin
 	return runner.Run(ctx, uri, rules)
 }
 
-// mayStart is asked before each step.
-func (d *Daemon) mayStart(ctx context.Context, uri string, step policy.Step) bool {
+// admit is asked before each step.
+func (d *Daemon) admit(ctx context.Context, uri string, step plan.Decision) bool {
 	if d.readPauses(ctx).Covers(uri) {
 		return false
 	}

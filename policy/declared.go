@@ -4,36 +4,53 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
+
+	"lancekeeper/internal/lance"
 )
 
-// declared is one entry of indices.
-type declared struct {
-	name, column, kind string
-	params             map[string]any
-	replace, empty     bool
-	// segments is 0 where the engine's cores decide.
-	segments int64
-	origin   string
+// Index is one entry of indices.
+type Index struct {
+	// Name is empty where Lance's default will do.
+	Name, Column, Type string
+	Params             map[string]any
+	Replace, Empty     bool
+	// Segments is 0 where the engine's cores decide.
+	Segments int64
+	// Commanded marks an index from the command line. Origin says where it was given.
+	Commanded bool
+	Origin    string
 }
 
-// label is the name that a new index gets. The default is Lance's own.
-func (x declared) label() string {
-	return cmp.Or(x.name, strings.ReplaceAll(x.column, "`", "")+"_idx")
+// Label is the name that a new index gets. The default is Lance's own.
+func (x Index) Label() string {
+	return cmp.Or(x.Name, strings.ReplaceAll(x.Column, "`", "")+"_idx")
 }
 
-var indexKeys = []key[declared]{
-	newKey("column", columnName, "the column to index; name a nested one with dots", func(x *declared, v string) { x.column = v }),
+// WithDefaults fills in the parameters that x leaves open. It passes over those that it does not know.
+func (x Index) WithDefaults(params map[string]string) Index {
+	own := x.Params
+	x.Params = map[string]any{}
+	for name, value := range params {
+		_ = x.setParam(name, &node{text: value})
+	}
+	maps.Copy(x.Params, own)
+	return x
+}
+
+var indexKeys = []key[Index]{
+	newKey("column", columnName, "the column to index; name a nested one with dots", func(x *Index, v string) { x.Column = v }),
 	newKey("type", indexTypeName, "btree, bitmap, label_list, ngram, bloomfilter, zonemap, fts, or a vector type such as ivf_pq",
-		func(x *declared, v string) { x.kind = v }),
-	newKey("name", indexName, "the index's name (default COLUMN_idx)", func(x *declared, v string) { x.name = v }),
-	newKey("replace", boolean, "replace an index that is already there", func(x *declared, v bool) { x.replace = v }),
-	newKey("train", boolean, "false commits an empty index, for optimize-indices to fill", func(x *declared, v bool) { x.empty = !v }),
+		func(x *Index, v string) { x.Type = v }),
+	newKey("name", indexName, "the index's name (default COLUMN_idx)", func(x *Index, v string) { x.Name = v }),
+	newKey("replace", boolean, "replace an index that is already there", func(x *Index, v bool) { x.Replace = v }),
+	newKey("train", boolean, "false commits an empty index, for optimize-indices to fill", func(x *Index, v bool) { x.Empty = !v }),
 	newKey("num_segments", count(1), "build in at most this many parallel parts (default: the cores available)",
-		func(x *declared, v int64) { x.segments = v }),
+		func(x *Index, v int64) { x.Segments = v }),
 }
 
 var (
@@ -70,28 +87,28 @@ var (
 
 // indices reads the list under that key. Unlike a plain value, it can hold
 // several mistakes, each on a line of its own.
-func (l *loader) indices(n *node) []declared {
+func (l *loader) indices(n *node) []Index {
 	if n.shape != listNode && !n.failed {
 		l.problem(n.line, "indices must be a list such as [{column: id, type: btree}]; write [] for none")
 	}
-	var all []declared
+	var all []Index
 	for _, item := range n.items {
 		before := len(l.problems)
 		x := l.index(item)
 		if len(l.problems) > before {
 			continue
 		}
-		if slices.ContainsFunc(all, func(other declared) bool { return other.label() == x.label() }) {
-			l.problem(item.line, "two indices would be named %q; give one of them another name", x.label())
+		if slices.ContainsFunc(all, func(other Index) bool { return other.Label() == x.Label() }) {
+			l.problem(item.line, "two indices would be named %q; give one of them another name", x.Label())
 		}
 		all = append(all, x)
 	}
 	return all
 }
 
-func (l *loader) index(n *node) declared {
-	x := declared{params: map[string]any{}, origin: l.origin(n.line)}
-	decode(l, n, "", indexKeys, []string{"params"}, func(_ string, _ int, set func(*declared)) { set(&x) })
+func (l *loader) index(n *node) Index {
+	x := Index{Params: map[string]any{}, Origin: l.origin(n.line)}
+	decode(l, n, "", indexKeys, []string{"params"}, func(_ string, _ int, set func(*Index)) { set(&x) })
 	if n.shape != mapNode && n.shape != nullNode {
 		return x
 	}
@@ -104,7 +121,7 @@ func (l *loader) index(n *node) declared {
 	if params.shape != mapNode && params.shape != nullNode && !params.failed {
 		l.problem(params.line, `params takes "key: value" pairs, not %s`, params.shape)
 	}
-	if x.kind == "" {
+	if x.Type == "" {
 		return x
 	}
 	for _, p := range params.pairs {
@@ -118,12 +135,12 @@ func (l *loader) index(n *node) declared {
 	return x
 }
 
-func (x *declared) setParam(name string, n *node) error {
-	switch known := indexTypes[x.kind].params; {
+func (x *Index) setParam(name string, n *node) error {
+	switch known := lance.IndexTypes[x.Type].Params; {
 	case len(known) == 0:
-		return fmt.Errorf("unknown parameter %q; a %s index takes none", name, x.kind)
+		return fmt.Errorf("unknown parameter %q; a %s index takes none", name, x.Type)
 	case !slices.Contains(known, name):
-		return fmt.Errorf("unknown parameter %q for %s; %s", name, x.kind, suggest(name, known))
+		return fmt.Errorf("unknown parameter %q for %s; %s", name, x.Type, suggest(name, known))
 	case n.shape == nullNode:
 		return fmt.Errorf("%s has no value; give one or remove the key", name)
 	}
@@ -131,16 +148,16 @@ func (x *declared) setParam(name string, n *node) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	x.params[name] = value
+	x.Params[name] = value
 	return nil
 }
 
 var codeParams = []string{"split_identifiers", "split_on_numerics", "preserve_original", "index_operators"}
 
 // contradiction names parameters that are each right, and wrong together.
-func (x declared) contradiction() string {
+func (x Index) contradiction() string {
 	number := func(name string, otherwise int64) int64 {
-		if n, given := x.params[name].(int64); given {
+		if n, given := x.Params[name].(int64); given {
 			return n
 		}
 		return otherwise
@@ -148,12 +165,12 @@ func (x declared) contradiction() string {
 	switch bits := number("num_bits", 8); {
 	case number("min_ngram_length", 3) > number("max_ngram_length", 3):
 		return "min_ngram_length is over max_ngram_length; each is 3 unless given"
-	case x.params["base_tokenizer"] == "ngram" && x.params["with_position"] == true:
+	case x.Params["base_tokenizer"] == "ngram" && x.Params["with_position"] == true:
 		return "the ngram tokenizer cannot record positions; remove with_position"
-	case x.params["base_tokenizer"] != "code" && slices.ContainsFunc(codeParams, func(name string) bool { return x.params[name] == true }):
+	case x.Params["base_tokenizer"] != "code" && slices.ContainsFunc(codeParams, func(name string) bool { return x.Params[name] == true }):
 		return strings.Join(codeParams, ", ") + " need base_tokenizer: code"
-	case strings.HasSuffix(x.kind, "_pq") && bits != 4 && bits != 8:
-		return "num_bits is 4 or 8 for " + x.kind
+	case strings.HasSuffix(x.Type, "_pq") && bits != 4 && bits != 8:
+		return "num_bits is 4 or 8 for " + x.Type
 	case number("num_partitions", 0) > 0 && number("target_partition_size", 0) > 0:
 		return "give num_partitions or target_partition_size, not both"
 	}
@@ -169,14 +186,14 @@ func IndexOptions() []Option {
 	return options
 }
 
-// OneIndex puts an index given on the command line in place of the declared
+// OneIndex puts an index given on the command line in place of the Index
 // ones. Flags maps its keys to values, and params are written NAME=VALUE.
 func (r *Rules) OneIndex(flags map[string]string, params []string) error {
 	var problems Problems
 	problem := func(format string, args ...any) {
 		problems = append(problems, Problem{Text: fmt.Sprintf(format, args...)})
 	}
-	x := declared{params: map[string]any{}, origin: flagOrigin}
+	x := Index{Params: map[string]any{}, Commanded: true, Origin: flagOrigin}
 	for _, k := range indexKeys {
 		flag := "--" + strings.ReplaceAll(k.path, "_", "-")
 		if value, given := flags[k.path]; given {
@@ -192,7 +209,7 @@ func (r *Rules) OneIndex(flags map[string]string, params []string) error {
 	for _, p := range params {
 		if name, value, ok := strings.Cut(p, "="); !ok {
 			problem("--param: write %q as NAME=VALUE", p)
-		} else if x.kind != "" {
+		} else if x.Type != "" {
 			if err := x.setParam(name, &node{text: value}); err != nil {
 				problem("--param: %v", err)
 			}
@@ -201,9 +218,9 @@ func (r *Rules) OneIndex(flags map[string]string, params []string) error {
 	if why := x.contradiction(); why != "" {
 		problem("--param: %s", why)
 	}
-	r.indices = []declared{x}
+	r.Indices = []Index{x}
 	return problems.err()
 }
 
 // DeclaresIndices reports whether there is any index to build or to keep.
-func (r *Rules) DeclaresIndices() bool { return len(r.indices) > 0 }
+func (r *Rules) DeclaresIndices() bool { return len(r.Indices) > 0 }

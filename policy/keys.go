@@ -32,85 +32,34 @@ func findKey[T any](keys []key[T], path string) (key[T], bool) {
 	return keys[i], true
 }
 
-// actionKeys are particular to one action.
-var actionKeys = []key[Rules]{
-	newKey("create_index.retrain_factor", growth, "retrain a declared vector index once the table has grown this many times, or off",
-		func(r *Rules, v float64) { r.retrainFactor = v }),
-
-	newKey("optimize_indices.min_unindexed_rows", count(1), "update indices once one lacks this many rows",
-		func(r *Rules, v int64) { r.minUnindexedRows = v }),
-	newKey("optimize_indices.max_delay", duration, "or once any row has waited this long",
-		func(r *Rules, v time.Duration) { r.indexDelay = v }),
-	newKey("optimize_indices.max_segments", count(1), "merge the newest segments to stay within this many",
-		func(r *Rules, v int64) { r.maxSegments = v }),
-	newKey("optimize_indices.index_names", names, "update only these indices",
-		func(r *Rules, v []string) { r.indexNames = v }),
-	newKey("optimize_indices.num_indices_to_merge", count(0), "always merge this many of the newest segments, in place of max_segments",
-		func(r *Rules, v int64) { r.numToMerge = &v }),
-	newKey("optimize_indices.retrain", boolean, "rebuild vector indices with a newly trained model",
-		func(r *Rules, v bool) { r.retrain = v }),
-
-	newKey("compact.min_small_fragments", count(2), "merge small neighbouring fragments once there are this many",
-		func(r *Rules, v int64) { r.minSmallFragments = v }),
-	newKey("compact.deleted_ratio", ratio, "rewrite a fragment once more than this share of its rows is deleted",
-		func(r *Rules, v float64) { r.deletedRatio = v }),
-	newKey("compact.target_size", size, "largest fragment to make; one of half this size is left alone",
-		func(r *Rules, v int64) { r.targetSize = v }),
-	newKey("compact.defer_index_remap", deferral, "leave indices as they are when rows move: auto, true or false",
-		func(r *Rules, v deferMode) { r.deferRemap = v }),
-
-	newKey("remap.max_reuse_versions", count(1), "remap once this many compactions are deferred",
-		func(r *Rules, v int64) { r.maxReuseVersions = v }),
-	newKey("remap.max_delay", duration, "or once one has waited this long",
-		func(r *Rules, v time.Duration) { r.remapDelay = v }),
-
-	newKey("prune.keep", duration, "keep a version for this long after it was replaced",
-		func(r *Rules, v time.Duration) { r.keep = v }),
-	newKey("prune.keep_versions", count(1), "keep at least this many versions, however old",
-		func(r *Rules, v int64) { r.keepVersions = v }),
-	newKey("prune.delete_rate_limit", count(0), "most deletes a second; 0 for no limit",
-		func(r *Rules, v int64) { r.pruneRate = v }),
-	newKey("prune.allow_short_retention", boolean, "allow keep under 10 minutes",
-		func(r *Rules, v bool) { r.shortKeep = v }),
-
-	newKey("sweep.empty_after", duration, "remove empty and once-committed index directories at this age",
-		func(r *Rules, v time.Duration) { r.emptyAfter = v }),
-	newKey("sweep.expired_after", duration, "remove other unreferenced index directories at this age",
-		func(r *Rules, v time.Duration) { r.expiredAfter = v }),
-	newKey("sweep.delete_rate_limit", count(0), "most deletes a second on S3; 0 for no limit",
-		func(r *Rules, v int64) { r.sweepRate = v }),
-	newKey("sweep.allow_short_retention", boolean, "allow empty_after under 10 minutes and expired_after under a day",
-		func(r *Rules, v bool) { r.shortSweep = v }),
-}
-
 // ruleKeys may stand under defaults and in an entry of tables.
-var ruleKeys = slices.Concat(actionKeys, gateKeys(), []key[Rules]{
+var ruleKeys = slices.Concat(actionKeys, timingKeys(), []key[Rules]{
 	newKey("cooldown", duration, "least time between two runs of an action",
-		func(r *Rules, v time.Duration) { r.cooldown = v }),
+		func(r *Rules, v time.Duration) { r.UsualCooldown = v }),
 	newKey("observe_only", boolean, "decide and report, but never change the table",
-		func(r *Rules, v bool) { r.observeOnly = v }),
+		func(r *Rules, v bool) { r.Observing = v }),
 	newKey("oldest_client", release, "oldest Lance release that reads the table",
-		func(r *Rules, v int) { r.oldestClient = &v }),
+		func(r *Rules, v int) { r.OldestClient = &v }),
 	newKey("storage_options", storageOptions, "how to reach an object store, in Lance's own keys",
 		func(r *Rules, v map[string]string) { r.addStorageOptions(v) }),
 	newKey("heavy.over", size, "jobs larger than this wait for heavy.window",
-		func(r *Rules, v int64) { r.heavyOver = v }),
+		func(r *Rules, v int64) { r.Heavy.Over = v }),
 	newKey("heavy.window", timeWindow, "when large jobs may start",
-		func(r *Rules, v *window) { r.heavyWindow = v }),
+		func(r *Rules, v *Window) { r.Heavy.Window = v }),
 })
 
-func gateKeys() []key[Rules] {
+func timingKeys() []key[Rules] {
 	var keys []key[Rules]
 	for _, a := range Actions {
 		keys = append(keys,
 			newKey(string(a)+".enabled", boolean, "whether the action runs",
-				func(r *Rules, v bool) { r.gates[a].disabled = !v }),
+				func(r *Rules, v bool) { r.Timing[a].Disabled = !v }),
 			newKey(string(a)+".cooldown", duration, "least time between two runs",
-				func(r *Rules, v time.Duration) { r.gates[a].cooldown = &v }),
+				func(r *Rules, v time.Duration) { r.Timing[a].Cooldown = &v }),
 			newKey(string(a)+".window", timeWindow, "when the action may start",
-				func(r *Rules, v *window) { r.gates[a].window = v }),
+				func(r *Rules, v *Window) { r.Timing[a].Window = v }),
 			newKey(string(a)+".schedule", schedule, "also run at these times, whatever the thresholds",
-				func(r *Rules, v cron.Schedule) { r.gates[a].schedule = v }))
+				func(r *Rules, v cron.Schedule) { r.Timing[a].Schedule = v }))
 	}
 	return keys
 }

@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"lancekeeper/internal/words"
+
 	"github.com/bmatcuk/doublestar/v4"
 )
 
@@ -94,7 +95,7 @@ func (l *loader) settings(n *node, own ...string) []setting {
 	for _, p := range n.pairs {
 		if p.name == "indices" {
 			indices := l.indices(p.value)
-			settings = append(settings, setting{p.name, l.origin(p.line), func(r *Rules) { r.indices = indices }})
+			settings = append(settings, setting{p.name, l.origin(p.line), func(r *Rules) { r.Indices = indices }})
 		}
 	}
 	return settings
@@ -165,9 +166,9 @@ func (l *loader) checkRetention() {
 			r.apply([]setting{s.setting})
 		}
 		r.apply(e.settings)
-		for _, short := range r.shortRetention() {
-			line, _ := strconv.Atoi(strings.TrimPrefix(r.origins[short.key], l.file+":"))
-			l.problem(line, "%s", short.text)
+		for _, short := range r.ShortRetention() {
+			line, _ := strconv.Atoi(strings.TrimPrefix(r.origins[short.Key], l.file+":"))
+			l.problem(line, "%s", short.Text)
 		}
 		if e.glob != "" {
 			continue
@@ -235,10 +236,9 @@ func children[T any](keys []key[T], prefix string) []string {
 }
 
 func suggest(name string, known []string) string {
-	for _, candidate := range known {
-		if len(name) < 64 && levenshtein.ComputeDistance(strings.ToLower(name), candidate) <= 2 {
-			return fmt.Sprintf("did you mean %q?", candidate)
-		}
+	meant := words.Closest(name, known)
+	if meant != "" {
+		return fmt.Sprintf("did you mean %q?", meant)
 	}
 	return "the keys here are " + strings.Join(known, ", ")
 }

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,19 +17,13 @@ import (
 	"lancekeeper/policy"
 )
 
-// behaviour is what some rules make of one untidy table. It leaves out the
-// lines that the rules come from.
-func behaviour(rules *policy.Rules) (reasons []string) {
-	k := &keeper{model: newModel(1000), rules: rules}
-	k.append(300_000, 300_000, 300_000)
-	k.createIndex(table.BTree)
-	k.delete(0, 45_000)
-	k.append(2000)
-	k.attempted(string(policy.OptimizeIndices), policy.Attempt{End: noon})
-	for _, step := range k.decide().Steps {
-		reasons = append(reasons, step.Reason)
+// behaviour is the values of some rules. It leaves out the lines that they come from.
+func behaviour(rules *policy.Rules) []string {
+	values := []string{fmt.Sprintf("%+v", rules.ActionSettings)}
+	for _, action := range policy.Actions {
+		values = append(values, fmt.Sprint(action, rules.Enabled(action), rules.Cooldown(action)))
 	}
-	return reasons
+	return values
 }
 
 func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"lancekeeper/internal/lance"
+
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -23,24 +25,24 @@ type object = map[string]any
 
 func ref(name string) object { return object{"$ref": "#/$defs/" + name} }
 
-func words(pattern string) object { return object{"type": "string", "pattern": pattern} }
+func matching(pattern string) object { return object{"type": "string", "pattern": pattern} }
 
 func anyOf(choices ...object) object { return object{"anyOf": choices} }
 
 // valueSchemas check the form of a value. Only the loader checks its range.
 func valueSchemas() object {
-	variable, loose := words(`\$\{`), object{"type": []string{"string", "number", "boolean"}}
-	onOff := anyOf(object{"type": "boolean"}, words(`^(true|false|yes|no|on|off|True|False|Yes|No|On|Off|TRUE|FALSE|YES|NO|ON|OFF)$`), variable)
+	variable, loose := matching(`\$\{`), object{"type": []string{"string", "number", "boolean"}}
+	onOff := anyOf(object{"type": "boolean"}, matching(`^(true|false|yes|no|on|off|True|False|Yes|No|On|Off|TRUE|FALSE|YES|NO|ON|OFF)$`), variable)
 	return object{
 		"boolean":  onOff,
 		"mode":     anyOf(object{"const": "auto"}, ref("boolean")),
-		"duration": anyOf(words(`^(0|(\d+(\.\d+)? ?[a-z]+ ?)+)$`), object{"const": 0}, variable),
-		"size":     anyOf(words(`^(0|\d{5,}|\d+(\.\d+)? ?[A-Za-z]+)$`), object{"type": "integer", "minimum": 1 << 16}, object{"const": 0}, variable),
-		"ratio":    anyOf(object{"type": "number", "minimum": 0, "maximum": 1}, words(`^[\d.]+ ?%?$`), variable),
-		"integer":  anyOf(object{"type": "integer", "minimum": 0}, words(`^[\d_]+$`), variable),
-		"release":  anyOf(object{"type": "number"}, words(releasePattern.String()), variable),
-		"window":   anyOf(object{"const": "any"}, words(windowPattern.String()), variable),
-		"type":     anyOf(object{"enum": slices.Sorted(maps.Keys(indexTypes))}, variable),
+		"duration": anyOf(matching(`^(0|(\d+(\.\d+)? ?[a-z]+ ?)+)$`), object{"const": 0}, variable),
+		"size":     anyOf(matching(`^(0|\d{5,}|\d+(\.\d+)? ?[A-Za-z]+)$`), object{"type": "integer", "minimum": 1 << 16}, object{"const": 0}, variable),
+		"ratio":    anyOf(object{"type": "number", "minimum": 0, "maximum": 1}, matching(`^[\d.]+ ?%?$`), variable),
+		"integer":  anyOf(object{"type": "integer", "minimum": 0}, matching(`^[\d_]+$`), variable),
+		"release":  anyOf(object{"type": "number"}, matching(releasePattern.String()), variable),
+		"window":   anyOf(object{"const": "any"}, matching(windowPattern.String()), variable),
+		"type":     anyOf(object{"enum": slices.Sorted(maps.Keys(lance.IndexTypes))}, variable),
 		"names":    anyOf(object{"type": "array", "items": ref("text")}, ref("text")),
 		"options":  object{"type": "object", "additionalProperties": ref("text")},
 		"text":     loose,

@@ -61,15 +61,15 @@ var (
 		}
 		return s, nil
 	})
-	deferral = scalar("mode", func(s string) (deferMode, error) {
+	deferral = scalar("mode", func(s string) (DeferMode, error) {
 		if strings.EqualFold(s, "auto") {
-			return deferAuto, nil
+			return DeferAuto, nil
 		}
 		on, err := parseBool(s)
 		if err != nil {
 			return "", fmt.Errorf("%q is not auto, true or false", s)
 		}
-		return deferMode(strconv.FormatBool(on)), nil
+		return DeferMode(strconv.FormatBool(on)), nil
 	})
 	timezone = scalar("timezone", func(s string) (*time.Location, error) {
 		location, err := time.LoadLocation(s)
@@ -225,23 +225,3 @@ func parseNames(n *node) ([]string, error) {
 	}
 	return list, nil
 }
-
-// span prints a duration as the policy file would have it.
-func span(d time.Duration) string {
-	if d >= day && d%day == 0 {
-		return fmt.Sprintf("%dd", d/day)
-	}
-	if d > 10*time.Second {
-		d = d.Round(time.Second)
-	}
-	s := d.Round(time.Millisecond).String()
-	if strings.HasSuffix(s, "m0s") {
-		s = strings.TrimSuffix(s, "0s")
-	}
-	if strings.HasSuffix(s, "h0m") {
-		s = strings.TrimSuffix(s, "0m")
-	}
-	return s
-}
-
-func bytesText(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }

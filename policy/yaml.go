@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"lancekeeper/internal/words"
+
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/lexer"
@@ -66,7 +68,7 @@ func (n *node) get(name string) *node {
 // parseYAML returns nil if the text is not YAML at all.
 func (l *loader) parseYAML(data []byte) *node {
 	if len(data) > maxFileSize {
-		l.problem(0, "the file is over %s; use globs in place of long lists of tables", bytesText(maxFileSize))
+		l.problem(0, "the file is over %s; use globs in place of long lists of tables", words.Bytes(maxFileSize))
 		return nil
 	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)

@@ -11,15 +11,6 @@ import (
 	"lancekeeper/policy"
 )
 
-var actionSummaries = map[policy.Action]string{
-	policy.Compact:         "Merge a table's small fragments and drop its deleted rows",
-	policy.CreateIndex:     "Build an index on a table",
-	policy.OptimizeIndices: "Add a table's unindexed rows to its indices",
-	policy.Remap:           "Bring indices up to date with deferred compactions",
-	policy.Prune:           "Remove a table's old versions",
-	policy.Sweep:           "Remove index directories that no version names",
-}
-
 func hyphens(name string) string { return strings.ReplaceAll(name, "_", "-") }
 
 func (a *app) actionCommands() []*cobra.Command {
@@ -29,8 +20,8 @@ func (a *app) actionCommands() []*cobra.Command {
 		adjust := func(*policy.Rules) error { return nil }
 		cmd := &cobra.Command{
 			Use:   hyphens(string(action)) + " TABLE",
-			Short: actionSummaries[action],
-			Long:  actionSummaries[action] + ", now.\nThresholds, cooldowns and windows are skipped. No safety rule is.",
+			Short: action.Summary(),
+			Long:  action.Summary() + ", now.\nThresholds, cooldowns and windows are skipped. No safety rule is.",
 			Args:  oneTableAndModes,
 			RunE: func(cmd *cobra.Command, args []string) error {
 				return a.act(cmd.Context(), action, args[0], dryRun, func(rules *policy.Rules) error {
@@ -144,10 +135,8 @@ func (a *app) act(ctx context.Context, action policy.Action, location string, dr
 	defer closeAll()
 
 	r := actionResult{result: visit(ctx, runner, uri, rules, dryRun)}
-	if step, due := r.Due(); due {
-		for _, dir := range step.Dirs {
-			r.Directories = append(r.Directories, table.IndexDir(dir.UUID))
-		}
+	for _, dir := range r.Garbage {
+		r.Directories = append(r.Directories, table.IndexDir(dir.UUID))
 	}
 	if a.asJSON {
 		err = printJSON(r)

@@ -77,7 +77,7 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 	}
 	defer closeAll()
 	pauses := &pauseWatch{store: runner.State}
-	runner.MayStart = pauses.mayStart
+	runner.Admit = pauses.admit
 	tables, warnings, discoverErr := config.Discover(ctx)
 	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "warning:", plain(warning))

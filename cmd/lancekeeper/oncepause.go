@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
-	"lancekeeper/policy"
 )
 
 // pauseWatch holds once to the pauses, also to those made while it runs.
@@ -26,7 +26,7 @@ func (w *pauseWatch) stops(ctx context.Context, uri string) bool {
 	return true
 }
 
-func (w *pauseWatch) mayStart(ctx context.Context, uri string, _ policy.Step) bool {
+func (w *pauseWatch) admit(ctx context.Context, uri string, _ plan.Decision) bool {
 	return !w.stops(ctx, uri)
 }
 

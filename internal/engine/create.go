@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"strings"
 
 	"github.com/google/uuid"
 )
@@ -20,6 +19,15 @@ type Index struct {
 	Parts [][]uint32 `json:"parts"`
 	// Keep is the most segments to commit. More parts than that are merged.
 	Keep int `json:"keep"`
+	// Training, if set, has one model trained for all parts.
+	Training *Training `json:"training"`
+}
+
+// Training sizes a model. Rates are rows for each centroid.
+type Training struct {
+	Partitions    int64 `json:"partitions"`
+	PartitionRate int64 `json:"partition_rate"`
+	CodeRate      int64 `json:"code_rate"`
 }
 
 // Described is an index's definition, as its own files have it.
@@ -32,23 +40,28 @@ type Described struct {
 
 // CreateIndex builds an index, and puts it in place of any of that name in one commit.
 func (e *Engine) CreateIndex(ctx context.Context, t Table, x Index) (Described, error) {
-	return run[Described](ctx, e, "create_index", t, x)
+	return Run[Described](ctx, e, "create_index", t, x)
 }
 
 // DescribeIndex reads the parameters that a manifest does not hold.
 func (e *Engine) DescribeIndex(ctx context.Context, t Table, name string) (Described, error) {
-	return run[Described](ctx, e, "describe_index", t, map[string]any{"name": name})
+	return Run[Described](ctx, e, "describe_index", t, map[string]any{"name": name})
 }
 
-// Parallelism returns how many parts of an index are worth building at once.
-func (e *Engine) Parallelism(ctx context.Context, indexType string) (int, error) {
-	switch {
-	case e.opts.RayAddress != "":
-		return run[int](ctx, e, "count_cluster_cores", Table{}, struct{}{})
-	case strings.HasPrefix(indexType, "ivf_"):
-		return 1, nil // one such build already uses every core
+// Machine is what the engine can build on.
+type Machine struct {
+	Cores int
+	// Cluster is set if the cores are a Ray cluster's.
+	Cluster bool
+}
+
+// Machine counts the cores.
+func (e *Engine) Machine(ctx context.Context) (Machine, error) {
+	if e.opts.RayAddress == "" {
+		return Machine{Cores: e.opts.cores()}, nil
 	}
-	return e.opts.cores(), nil
+	cores, err := Run[int](ctx, e, "count_cluster_cores", Table{}, struct{}{})
+	return Machine{Cores: cores, Cluster: true}, err
 }
 
 func (o Options) cores() int { return cmp.Or(o.Threads, runtime.GOMAXPROCS(0)) }

@@ -118,10 +118,6 @@ func Run[Result any](ctx context.Context, e *Engine, op string, t Table, args an
 	return result, err
 }
 
-func run[Result any](ctx context.Context, e *Engine, op string, t Table, args any) (Result, error) {
-	return Run[Result](ctx, e, op, t, args)
-}
-
 // Check starts a worker of the default engine, to show that its environment works.
 func (e *Engine) Check(ctx context.Context) error { return e.CheckFor(ctx, Table{}) }
 

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 const (
@@ -22,17 +22,16 @@ const (
 	sampledFragments = 2
 	// A read can fail for a reason that passes, so only this many failures hold a table.
 	readAttempts = 3
-	// firstRecheck is the wait after a check that could not finish. It then doubles.
-	firstRecheck = 30 * time.Second
 )
 
 // begin records that a rewrite is about to start.
-func (p *pass) begin(ctx context.Context, step policy.Step) error {
+func (p *pass) begin(ctx context.Context, d plan.Decision) error {
 	h := p.history
 	if h.Unchecked == nil {
-		h.Unchecked, p.before = &policy.Rewrite{From: p.snap.Version, Start: time.Now()}, p.snap
+		h.Unchecked = &plan.Rewrite{From: p.snap.Version, Start: time.Now()}
+		p.before = p.snap
 	}
-	h.Unchecked.Compacting = step.Action == policy.Compact
+	h.Unchecked.Compacting = d.Work.Effect().Compacts
 	err := p.save(ctx, nil)
 	return cmp.Or(err, p.unsaved) // unrecorded, a crash would skip the check
 }
@@ -44,10 +43,12 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 	if r == nil {
 		return nil
 	}
-	if err := store.HandOver(p.reader.Store(), r.Start); err != nil {
+	err := store.HandOver(p.reader.Store(), r.Start)
+	if err != nil {
 		return fmt.Errorf("handing new files to the table's owner: %w", err)
 	}
-	if err := p.survey(ctx, p.now()); err != nil {
+	err = p.survey(ctx, p.now())
+	if err != nil {
 		return err
 	}
 	r.Compacting = false
@@ -55,7 +56,7 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 		p.history.Unchecked = nil
 		return nil
 	}
-	if p.snap.Disturbed() || policy.MixedTypes(p.snap) {
+	if p.snap.Disturbed() || plan.MixedTypes(p.snap) {
 		return nil // that harm is repaired first, and then checked too
 	}
 	before := p.before
@@ -73,9 +74,7 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 	}
 	if err != nil && (len(problems) == 0 || errors.Is(err, table.ErrNoTable)) {
 		if ctx.Err() == nil {
-			r.Error = err.Error()
-			r.Retry = p.now().Add(Backoff(firstRecheck, r.Failures))
-			r.Failures++
+			r.Unfinished(err, p.now())
 		}
 		return fmt.Errorf("checking the rewrite: %w", err)
 	}
@@ -83,7 +82,7 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	hold := &policy.Hold{Problem: "a rewrite failed its check: " + problems[0].Text, LastGood: r.From, Ours: true, Mend: p.mend(problems)}
+	hold := &plan.Hold{Problem: "a rewrite failed its check: " + problems[0].Text, LastGood: r.From, Ours: true, Mend: p.mend(problems)}
 	hold.WrongRows = problems[0].Index == "" && !problems[0].Unreadable
 	return p.hold(hold)
 }
@@ -113,7 +112,8 @@ func (p *pass) persistently(ctx context.Context, checks func() engine.Checks) ([
 		if !mayPass {
 			return problems, err
 		}
-		if readErr := p.read(ctx); readErr != nil {
+		readErr := p.read(ctx)
+		if readErr != nil {
 			return nil, readErr
 		}
 		if attempt == readAttempts {
@@ -136,9 +136,10 @@ func (p *pass) withoutOldDamage(ctx context.Context, problems []engine.Problem, 
 		return problems, nil
 	}
 	for _, damage := range append(old, overlaps(before)...) {
-		p.Log.Error("an index was damaged before the rewrite; rebuild it", zap.String("table", p.snap.URI), zap.String("problem", damage.Text))
+		p.Log.Error("an index was damaged before the rewrite; rebuild it",
+			zap.String("table", p.snap.URI), zap.String("problem", damage.Text))
 		p.history.Verified = false
-		_ = p.hold(&policy.Hold{Problem: damage.Text, Mend: p.mend([]engine.Problem{damage}), Unsearched: true})
+		_ = p.hold(&plan.Hold{Problem: damage.Text, Mend: p.mend([]engine.Problem{damage}), Unsearched: true})
 		problems = slices.DeleteFunc(problems, func(x engine.Problem) bool { return x.Index == damage.Index })
 	}
 	return problems, err
@@ -175,7 +176,8 @@ func lookups(s, before *table.Snapshot, most int) (all []engine.Lookup) {
 func coveredIn(s *table.Snapshot, segment table.Segment) func(uint32) bool {
 	if s != nil {
 		for _, x := range s.Indices {
-			if i := slices.IndexFunc(x.Segments, func(old table.Segment) bool { return old.UUID == segment.UUID }); i >= 0 {
+			i := slices.IndexFunc(x.Segments, func(old table.Segment) bool { return old.UUID == segment.UUID })
+			if i >= 0 {
 				return x.Segments[i].Fragments.Contains
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
@@ -73,13 +74,16 @@ func TestAnIndexThatCannotBeOpenedKeepsItsRows(t *testing.T) {
 				t.Fatalf("wrote %d files, want one for the fresh rows", added)
 			}
 
-			attempt := policy.Attempt{Error: strings.TrimPrefix(failure, fmt.Sprintf("index %q: ", name)), Retry: time.Now().Add(time.Hour)}
-			history := &policy.History{Attempts: map[string]policy.Attempt{policy.IndexKey(name): attempt}}
-			history.Engine = r.snapshot().Writer
-			plan := policy.Decide(r.snapshot(), history, r.rules(), time.Now())
-			expectPlanWarning(t, plan, name, mend)
-			if plan.Steps[0].Run {
-				t.Fatalf("the planner tries again: %+v", plan)
+			attempt := plan.Attempt{Error: strings.TrimPrefix(failure, fmt.Sprintf("index %q: ", name)), Retry: time.Now().Add(time.Hour)}
+			history := &plan.History{Attempts: map[string]plan.Attempt{plan.IndexKey(name): attempt}}
+			decide := func() policy.Plan {
+				snap := r.snapshot()
+				in := plan.Input{Table: snap, History: history, Settings: &r.rules().Settings, Engine: snap.Writer, Now: time.Now()}
+				return plan.Decide(in).Public()
+			}
+			expectPlanWarning(t, decide(), name, mend)
+			if decide().Steps[0].Run {
+				t.Fatalf("the planner tries again: %+v", decide())
 			}
 
 			r.setPolicy("cooldown: 0, compact: {enabled: false}, optimize_indices: {min_unindexed_rows: 1}")
@@ -89,8 +93,8 @@ func TestAnIndexThatCannotBeOpenedKeepsItsRows(t *testing.T) {
 
 			r.RebuildIndex(t, name)
 			r.setPolicy(compactingAll)
-			if plan = policy.Decide(r.snapshot(), history, r.rules(), time.Now()); !plan.Steps[0].Run {
-				t.Fatalf("the rebuilt index still stops the compaction: %+v", plan)
+			if !decide().Steps[0].Run {
+				t.Fatalf("the rebuilt index still stops the compaction: %+v", decide())
 			}
 			r.pass()
 			r.expectShape(1, 0)

@@ -96,9 +96,8 @@ func TestSweepRemovesOnlyWhatIsDeadAndOld(t *testing.T) {
 	before := lancetest.Files(t, r.Path)
 	planned, err := r.runner.Plan(t.Context(), r.Path, r.rules())
 	must(t, err)
-	step, _ := planned.Due()
 	var listed []string
-	for _, dir := range step.Dirs {
+	for _, dir := range planned.Garbage {
 		listed = append(listed, filepath.Join(r.Path, table.IndexDir(dir.UUID)))
 	}
 	if slices.Sort(dead); !slices.Equal(slices.Sorted(slices.Values(listed)), dead) || !maps.Equal(before, lancetest.Files(t, r.Path)) {

@@ -10,9 +10,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 // faults returns the files of the latest version that are missing or torn.
@@ -61,11 +61,11 @@ func (p *pass) rebuildAdvice(name string) string {
 	if i < 0 {
 		return ""
 	}
-	return policy.RebuildAdvice(p.snap.URI, p.snap.Indices[i])
+	return plan.RebuildAdvice(p.snap.URI, p.snap.Indices[i])
 }
 
-// problems lists what is wrong with the table, whatever is due.
-func (p *pass) problems(ctx context.Context) []string {
+// findProblems lists what is wrong with the table, whatever is due.
+func (p *pass) findProblems(ctx context.Context) []string {
 	var problems []string
 	unchecked := p.history.Unchecked
 	if unchecked != nil && unchecked.Error != "" {

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
+	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 // All deletion passes this gate, as does a commit that could set off Lance's
@@ -20,9 +21,25 @@ import (
 // errWithheld is the class of errors with which prove says no.
 var errWithheld = errors.New("withheld")
 
+// proof is the gate's answer, with what the planner must know before it lets anything go.
+func (p *pass) proof(ctx context.Context, awaitCopies bool) *plan.Proof {
+	err := p.gate(ctx, awaitCopies)
+	if err != nil {
+		return p.disproof(ctx, err)
+	}
+	commits, err := p.commits(ctx)
+	if err != nil {
+		return p.disproof(ctx, err)
+	}
+	return &plan.Proof{Commits: commits}
+}
+
+func (p *pass) disproof(ctx context.Context, why error) *plan.Proof {
+	return &plan.Proof{Unsafe: why.Error(), Damage: p.damage(ctx, why)}
+}
+
 // gate says why nothing may be deleted from the table. When something is amiss,
-// the old versions may be the only way back. It also gathers what the planner
-// needs to know before it lets anything go.
+// the old versions may be the only way back.
 func (p *pass) gate(ctx context.Context, awaitCopies bool) error {
 	if len(p.snap.BadRefs) > 0 {
 		return errors.New(p.snap.BadRefs[0])
@@ -44,14 +61,14 @@ func (p *pass) gate(ctx context.Context, awaitCopies bool) error {
 	if clone != "" {
 		return fmt.Errorf("%s is a shallow clone that uses this table's files; make it a full copy or drop it", clone)
 	}
-	if awaitCopies {
+	if awaitCopies && !store.Remote(p.snap.URI) { // an object's time is that of its arrival
 		arrival, err := p.reader.Arrival(ctx, p.snap, p.history.ArrivalWindow())
 		if err != nil {
 			return fmt.Errorf("looking for files that were just copied in: %w", err)
 		}
 		p.history.NoteArrival(arrival.Last)
 	}
-	return p.recallCommits(ctx)
+	return nil
 }
 
 func (p *pass) gateFiles(ctx context.Context) error {
@@ -65,30 +82,27 @@ func (p *pass) gateFiles(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) recallCommits(ctx context.Context) error {
+func (p *pass) commits(ctx context.Context) ([]*table.Commit, error) {
 	commits, err := p.reader.Commits(ctx, p.snap)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	p.history.Commits = commits
 	for i, commit := range commits {
 		p.history.NoteInherited(p.snap.Versions[i].Number, commit.Time)
 	}
-	return nil
+	return commits, nil
 }
 
 // prove checks the table with the engine, since what a step removes may be the only way back.
-func (p *pass) prove(ctx context.Context, step policy.Step) error {
+func (p *pass) prove(ctx context.Context, d plan.Decision) error {
 	// Without an engine nothing has been rewritten from here, and a sweep installs none.
-	if step.Action == policy.Sweep {
-		info, _ := p.Engine.Info(ctx)
-		if !info.Installed || step.Bytes == 0 {
-			return nil
-		}
+	effect := d.Work.Effect()
+	if effect.WithoutEngine && (!p.engine.Installed || d.Cost.Freed == 0) {
+		return nil
 	}
 	err := p.proveSound(ctx)
-	if err == nil && step.Action == policy.Prune {
-		err = p.provePrune(ctx, step.Versions)
+	if err == nil && len(effect.Prunes) > 0 {
+		err = p.provePrune(ctx, effect.Prunes, p.input().CopyEnds(d.Action))
 	}
 	if err == nil || errors.Is(err, errHeld) {
 		return err
@@ -104,7 +118,7 @@ func (p *pass) proveSound(ctx context.Context) error {
 	if p.snap.Disturbed() {
 		return errors.New(`indexed queries may miss rows, so nothing is deleted until "remap" has run`)
 	}
-	if policy.MixedTypes(p.snap) {
+	if plan.MixedTypes(p.snap) {
 		return errors.New(`no index can be checked, so nothing is deleted until "optimize-indices" has run`)
 	}
 	// Only rows name blob payloads, so the gate cannot have missed one.
@@ -116,7 +130,7 @@ func (p *pass) proveSound(ctx context.Context) error {
 }
 
 // provePrune compares Lance's own dry run with what the versions that stay name.
-func (p *pass) provePrune(ctx context.Context, versions []uint64) error {
+func (p *pass) provePrune(ctx context.Context, versions []uint64, copyEnds time.Time) error {
 	doomed, err := p.Engine.ExplainPrune(ctx, p.at(p.snap), versions)
 	if err != nil {
 		return fmt.Errorf("asking Lance what it would remove: %w", err)
@@ -132,7 +146,6 @@ func (p *pass) provePrune(ctx context.Context, versions []uint64) error {
 	if err != nil {
 		return err
 	}
-	copyEnds := policy.CopyEnds(p.history, p.rules, policy.Prune, p.now())
 	for _, file := range doomed {
 		if needed.Has(file.Name) && !needed.OnlyRowsTell(file.Name) {
 			return fmt.Errorf("the cleanup would remove %s, which a retained version names; switch prune off for this table", file.Name)

@@ -10,9 +10,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 // errHeld is the class of errors after which a person must look.
@@ -23,7 +23,7 @@ const maxHoldSize = 1 << 20
 // A hold is written into its table as well as the state store. There it outlasts
 // the loss of that store, and binds every host and every pass under way.
 
-func readHold(ctx context.Context, s store.Store) (*policy.Hold, error) {
+func readHold(ctx context.Context, s store.Store) (*plan.Hold, error) {
 	data, err := s.Read(ctx, table.HoldFile, maxHoldSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil //nolint:nilnil // the table is not held
@@ -31,16 +31,16 @@ func readHold(ctx context.Context, s store.Store) (*policy.Hold, error) {
 	if err != nil {
 		return nil, fmt.Errorf("looking for a hold: %w", err)
 	}
-	hold := &policy.Hold{}
+	hold := &plan.Hold{}
 	err = json.Unmarshal(data, hold)
 	if err != nil || hold.Problem == "" {
-		hold = &policy.Hold{Problem: table.HoldFile + " records a hold, and cannot be understood", WrongRows: true, Unsearched: true}
+		hold = &plan.Hold{Problem: table.HoldFile + " records a hold, and cannot be understood", WrongRows: true, Unsearched: true}
 	}
 	hold.Written = true
 	return hold, nil
 }
 
-func writeHold(ctx context.Context, s store.Store, hold *policy.Hold) error {
+func writeHold(ctx context.Context, s store.Store, hold *plan.Hold) error {
 	data, err := json.Marshal(hold)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (p *pass) recordHold(ctx context.Context) {
 	}
 }
 
-func (p *pass) hold(hold *policy.Hold) error {
+func (p *pass) hold(hold *plan.Hold) error {
 	if p.history.Hold == nil {
 		p.history.Hold = hold
 	} else {
@@ -101,12 +101,12 @@ func (p *pass) release(ctx context.Context) error {
 
 // damage turns an error into a hold if it is about damaged metadata. Such a
 // hold is not stored: it lasts as long as the damage does.
-func (p *pass) damage(ctx context.Context, err error) *policy.Hold {
+func (p *pass) damage(ctx context.Context, err error) *plan.Hold {
 	damaged, ok := errors.AsType[*table.DamagedError](err)
 	if !ok {
 		return nil
 	}
-	hold := &policy.Hold{Problem: damaged.Error() + "; restore that file from a backup"}
+	hold := &plan.Hold{Problem: damaged.Error() + "; restore that file from a backup"}
 	if damaged.IsManifest() {
 		hold.Problem += ", or remove it if its version is not needed"
 	}

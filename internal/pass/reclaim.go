@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -25,7 +26,9 @@ type Reclaimable struct {
 }
 
 // Disk measures a table's files, and says what can be reclaimed. It changes nothing.
-func (r *Runner) Disk(ctx context.Context, reader *table.Table, snap *table.Snapshot, rules *policy.Rules) (table.DiskUse, Reclaimable, error) {
+func (r *Runner) Disk(
+	ctx context.Context, reader *table.Table, snap *table.Snapshot, rules *policy.Rules,
+) (table.DiskUse, Reclaimable, error) {
 	p := &pass{Runner: r, rules: rules, dryRun: true, reader: reader, snap: snap}
 	forecast, err := p.foresee(ctx)
 	if err != nil {
@@ -35,36 +38,37 @@ func (r *Runner) Disk(ctx context.Context, reader *table.Table, snap *table.Snap
 		if version == snap.Version {
 			return 0
 		}
-		return int(max(forecast.Versions[version], policy.Kept))
+		return int(max(forecast.Versions[version], plan.Stays))
 	})
 	found := Reclaimable{
-		Now: byFate[int(policy.Due)] + forecast.DirsDue, Later: byFate[int(policy.Later)] + forecast.DirsLater,
-		From: forecast.First, Until: forecast.Last, Inherited: byFate[int(policy.Inherited)], Withheld: forecast.Withheld,
+		Now: byFate[int(plan.GoesNow)] + forecast.DirsDue, Later: byFate[int(plan.GoesLater)] + forecast.DirsLater,
+		From: forecast.First, Until: forecast.Last, Inherited: byFate[int(plan.Inherited)], Withheld: forecast.Withheld,
 	}
 	found.Kept = max(use.OldVersions+use.DeadIndices-found.Now-found.Later-found.Inherited, 0)
 	return use, found, err
 }
 
-func (p *pass) foresee(ctx context.Context) (policy.Forecast, error) {
-	if err := p.recall(ctx); err != nil {
-		return policy.Forecast{}, err
+func (p *pass) foresee(ctx context.Context) (plan.Forecast, error) {
+	err := p.recall(ctx)
+	if err != nil {
+		return plan.Forecast{}, err
 	}
 	// Only a table with branches asks for the engine's release, and without one it waits.
-	release, _ := p.Engine.Version(ctx)
-	now := p.now()
-	p.history.Engine = table.Release(release)
-	p.history.Observe(p.snap, now)
-	if err := p.reader.FindOrphans(ctx, p.snap, now.AddDate(1, 0, 0)); err != nil {
-		return policy.Forecast{}, fmt.Errorf("listing index directories: %w", err)
+	p.engine, _ = p.Engine.Info(ctx)
+	in := p.input()
+	p.history.Observe(p.snap, p.progress, in.Now)
+	err = p.gatherGarbage(ctx, &in, in.Now.AddDate(1, 0, 0))
+	if err != nil {
+		return plan.Forecast{}, err
 	}
-	if err := p.recallCommitted(ctx); err != nil {
-		return policy.Forecast{}, err
+	if in.Proof != nil {
+		return plan.Forecast{}, fmt.Errorf("listing index directories: %s", in.Proof.Unsafe)
 	}
-	forecast := policy.Foresee(p.snap, *p.history, p.rules, now)
-	if !forecast.Due {
-		_ = p.recallCommits(ctx) // without them, witnesses count as due later
-	} else if unsafe := p.gate(ctx, true); unsafe != nil {
-		p.history.Unsafe = unsafe.Error()
+	if plan.Foresee(in).Due {
+		in.Proof = p.proof(ctx, true)
+	} else {
+		commits, _ := p.commits(ctx) // without them, witnesses count as due later
+		in.Proof = &plan.Proof{Commits: commits}
 	}
-	return policy.Foresee(p.snap, *p.history, p.rules, now), nil
+	return plan.Foresee(in), nil
 }

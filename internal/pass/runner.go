@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
@@ -29,8 +29,8 @@ type Runner struct {
 	Log    *zap.Logger
 	// OnRun, if set, is told of each step once it is recorded.
 	OnRun func(state.Run)
-	// MayStart, if set, is asked before each step. False ends the pass there.
-	MayStart func(ctx context.Context, uri string, step policy.Step) bool
+	// Admit, if set, is asked before each step, and may wait. False ends the pass there.
+	Admit func(ctx context.Context, uri string, d plan.Decision) bool
 	// Now is time.Now unless set.
 	Now func() time.Time
 	// free is store.Free unless set.
@@ -82,6 +82,8 @@ type Report struct {
 	// InheritedBytes is held by the versions that stay only because keep is not
 	// set. Only Plan measures it.
 	InheritedBytes int64 `json:"inherited_bytes,omitempty"`
+	// Garbage is what a due sweep would remove. Only Plan fills it in.
+	Garbage []table.Orphan `json:"-"`
 	// Looking is the time taken to read and decide, without the steps.
 	Looking time.Duration `json:"-"`
 	// Unchanged marks the former report, given again for a table that has not changed.
@@ -117,17 +119,29 @@ func (r *Runner) Forget(uri string) {
 // Plan says what Run would do first. It changes neither the table nor the state.
 func (r *Runner) Plan(ctx context.Context, uri string, rules *policy.Rules) (Report, error) {
 	p := &pass{Runner: r, rules: rules, dryRun: true, reader: table.Open(r.Config.Store(uri)), advice: &advice{}}
-	if err := p.look(ctx); err != nil {
+	err := p.look(ctx)
+	if err != nil {
 		return p.unreadable(ctx, err)
 	}
 	report := p.report()
-	if slices.ContainsFunc(report.Steps, func(s policy.Step) bool { return s.Inherited > 0 }) {
-		// A manifest that cannot be read leaves the size unknown, and the plan as it is.
-		if use, err := p.reader.DiskUse(ctx, p.snap, min(p.history.FirstVersion+1, p.snap.Version)); err == nil {
-			report.InheritedBytes = use.OldVersions
+	for _, d := range p.plan.Decisions {
+		if d.Runs() {
+			report.Garbage = append(report.Garbage, d.Work.Effect().Sweeps...)
+		}
+		if d.Kept.Inherited > 0 {
+			report.InheritedBytes = p.inheritedBytes(ctx)
 		}
 	}
 	return report, nil
+}
+
+// inheritedBytes is 0 if a manifest cannot be read, which leaves the plan as it is.
+func (p *pass) inheritedBytes(ctx context.Context) int64 {
+	use, err := p.reader.DiskUse(ctx, p.snap, min(p.history.FirstVersion+1, p.snap.Version))
+	if err != nil {
+		return 0
+	}
+	return use.OldVersions
 }
 
 // Run does what is due on a table. A step that fails is part of the report, not
@@ -149,7 +163,8 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 		return m.report, nil
 	}
 	// A link may have taken the table's place, and lead outside the policy.
-	if actual, err := store.Canonical(uri, ""); err != nil || actual != uri {
+	actual, err := store.Canonical(uri, "")
+	if err != nil || actual != uri {
 		r.Forget(uri)
 		return Report{URI: uri}, table.ErrNoTable
 	}
@@ -157,12 +172,13 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	*m = memo{reader: reader, advice: m.advice}
 
 	p := &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice, filesChanged: filesChanged}
-	report, err := r.run(ctx, p)
+	report, err := p.run(ctx)
 	if r.State.Mend(ctx, err) {
 		p = &pass{Runner: r, rules: rules, reader: reader, advice: &m.advice}
-		report, err = r.run(ctx, p)
+		report, err = p.run(ctx)
 	}
-	if kept := r.State.Mended(); kept != "" {
+	kept := r.State.Mended()
+	if kept != "" {
 		r.Log.Error("the state store was damaged and starts afresh, without history, cooldowns or pauses", zap.String("kept_as", kept))
 	}
 	report.URI = uri
@@ -170,8 +186,11 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 		r.Forget(uri)
 	}
 	// What an alert waits for may lie outside the table's metadata.
-	if _, due := report.Due(); err == nil && !due && len(report.Runs) == 0 && len(report.Alerts()) == 0 {
-		m.stamp, m.engine, m.report = stamp, release, report
+	_, due := report.Due()
+	if err == nil && !due && len(report.Runs) == 0 && len(report.Alerts()) == 0 {
+		m.stamp = stamp
+		m.engine = release
+		m.report = report
 		m.report.Looking = 0
 		m.report.Unchanged = true
 		if p.surveyed != nil {
@@ -201,47 +220,63 @@ func (p *pass) takeLease(ctx context.Context) (err error) {
 // unreadable reports a table whose latest version cannot be read.
 func (p *pass) unreadable(ctx context.Context, err error) (Report, error) {
 	report := Report{URI: p.reader.Store().URI()}
-	if hold := p.damage(ctx, err); hold != nil {
-		report.Held, err = hold.String(), nil
+	hold := p.damage(ctx, err)
+	if hold == nil {
+		return report, err
 	}
-	return report, err
+	report.Held = hold.String()
+	return report, nil
 }
 
-func (r *Runner) run(ctx context.Context, p *pass) (Report, error) {
-	if err := p.takeLease(ctx); err != nil {
+func (p *pass) run(ctx context.Context) (Report, error) {
+	err := p.takeLease(ctx)
+	if err != nil {
 		return Report{}, err
 	}
 	defer p.lease.Release()
-	err := p.look(ctx)
+	err = p.look(ctx)
 	if err != nil {
 		return p.unreadable(ctx, err)
 	}
-	for err == nil {
-		if err = p.save(ctx, nil); err != nil {
-			break
+	err = p.takeSteps(ctx)
+	return p.report(), err
+}
+
+// takeSteps goes on until nothing is due, or a step is not admitted.
+func (p *pass) takeSteps(ctx context.Context) error {
+	for {
+		err := p.save(ctx, nil)
+		if err != nil {
+			return err
 		}
-		if p.unsaved != nil && !p.history.Unrecorded {
+		d, due := p.plan.Due()
+		switch {
+		case p.planIsStale:
 			err = p.decide(ctx)
-			continue
-		}
-		step, due := p.plan.Due()
-		if !due || r.retired.Load() || r.MayStart != nil && !r.MayStart(ctx, p.snap.URI, step) {
-			break
-		}
-		if err = ctx.Err(); err == nil && p.waitedForEngine(ctx, step) {
+		case !due || !p.admitted(ctx, d):
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case p.waitedForEngine(ctx, d):
 			err = p.look(ctx)
-		} else if err == nil {
-			err = p.act(ctx, step)
+		default:
+			err = p.act(ctx, d)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return p.report(), err
+}
+
+func (p *pass) admitted(ctx context.Context, d plan.Decision) bool {
+	return !p.retired.Load() && (p.Admit == nil || p.Admit(ctx, p.snap.URI, d))
 }
 
 // waitedForEngine starts a worker ahead of a pass's first rewrite, and reports
 // whether that took long enough for a writer to have made the plan stale. If it
 // fails, so will the step.
-func (p *pass) waitedForEngine(ctx context.Context, step policy.Step) bool {
-	if p.warmed || step.Action.Deletes() {
+func (p *pass) waitedForEngine(ctx context.Context, d plan.Decision) bool {
+	if p.warmed || d.Action.Deletes() {
 		return false
 	}
 	p.warmed = true

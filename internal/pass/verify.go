@@ -10,8 +10,8 @@ import (
 	"sort"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 // Verdict is the result of Verify.
@@ -31,18 +31,21 @@ type Verdict struct {
 func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, error) {
 	verdict := Verdict{URI: uri, Problems: []string{}}
 	p := &pass{Runner: r, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
-	if err := p.takeLease(ctx); err != nil {
+	err := p.takeLease(ctx)
+	if err != nil {
 		return verdict, err
 	}
 	defer p.lease.Release()
-	if err := p.read(ctx); err != nil {
-		if hold := p.damage(ctx, err); hold != nil {
-			verdict.Problems, verdict.Held, err = []string{hold.Problem}, hold.String(), nil
-		}
+	err = p.read(ctx)
+	damage := p.damage(ctx, err)
+	if damage != nil {
+		return Verdict{URI: uri, Problems: []string{damage.Problem}, Held: damage.String()}, nil
+	}
+	if err != nil {
 		return verdict, err
 	}
-	p.history.Observe(p.snap, p.now())
-	err := p.checkRewrite(ctx)
+	p.history.Observe(p.snap, p.progress, p.now())
+	err = p.checkRewrite(ctx)
 	var problems []string
 	if err == nil || errors.Is(err, errHeld) {
 		problems, err = p.verify(ctx, engine.AllRows)
@@ -53,7 +56,8 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 	if accept {
 		p.history.External = ""
 	}
-	verdict.Version, verdict.Problems = p.snap.Version, append(verdict.Problems, problems...)
+	verdict.Version = p.snap.Version
+	verdict.Problems = append(verdict.Problems, problems...)
 	switch hold := p.history.Hold; {
 	case hold == nil:
 	case len(problems) > 0:
@@ -93,7 +97,7 @@ func (p *pass) verify(ctx context.Context, depth engine.Depth) ([]string, error)
 	for i, problem := range problems {
 		texts[i] = problem.Text
 	}
-	return texts, p.hold(&policy.Hold{Problem: texts[0], LastGood: p.lastGood(ctx, depth), Mend: p.mend(problems)})
+	return texts, p.hold(&plan.Hold{Problem: texts[0], LastGood: p.lastGood(ctx, depth), Mend: p.mend(problems)})
 }
 
 func wholeChecks(s *table.Snapshot, depth engine.Depth) engine.Checks {
@@ -129,8 +133,10 @@ func overlaps(s *table.Snapshot) (problems []engine.Problem) {
 		for _, segment := range x.Segments {
 			covered = append(covered, s.Covered(segment)...)
 		}
-		if slices.Sort(covered); len(slices.Compact(covered)) < len(covered) {
-			problems = append(problems, engine.Problem{Index: x.Name, Text: fmt.Sprintf("index %q covers a fragment twice, and can return its rows twice", x.Name)})
+		slices.Sort(covered)
+		if len(slices.Compact(covered)) < len(covered) {
+			text := fmt.Sprintf("index %q covers a fragment twice, and can return its rows twice", x.Name)
+			problems = append(problems, engine.Problem{Index: x.Name, Text: text})
 		}
 	}
 	return problems

@@ -10,9 +10,9 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
-	"lancekeeper/policy"
 )
 
 // How often a running job's table is checked. In a bucket each check is a request.
@@ -45,8 +45,8 @@ type watch struct {
 	building  bool
 }
 
-func (p *pass) newWatch(step policy.Step) *watch {
-	return &watch{anchor: p.reader.Anchor(p.snap), store: p.reader.Store(), lease: p.lease, deletes: step.Action.Deletes()}
+func (p *pass) newWatch(d plan.Decision) *watch {
+	return &watch{anchor: p.reader.Anchor(p.snap), store: p.reader.Store(), lease: p.lease, deletes: d.Action.Deletes()}
 }
 
 func (w *watch) Begin(ctx context.Context) error {
@@ -175,7 +175,7 @@ func (p *pass) undoStrays(ctx context.Context, w *watch) error {
 	if listErr != nil || len(versions) == 0 {
 		return errors.Join(err, listErr)
 	}
-	hold := &policy.Hold{Problem: "a commit meant for the table that was here before landed in this one, and was undone"}
+	hold := &plan.Hold{Problem: "a commit meant for the table that was here before landed in this one, and was undone"}
 	for _, version := range versions {
 		if version < first {
 			hold.LastGood = version

@@ -3,7 +3,7 @@ package state
 import (
 	"testing"
 
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 // In WAL mode, SQLite syncs at a commit only from level FULL on.
@@ -11,7 +11,7 @@ func TestASaveIsOnDiskWhenItReturns(t *testing.T) {
 	const full = 2
 	s := mustOpen(t, t.TempDir())
 	s.db.SetMaxIdleConns(0) // the setting belongs to a connection, and each new one needs it
-	save(t, s, Update{URI: "/t", History: &policy.History{}})
+	save(t, s, Update{URI: "/t", History: &plan.History{}})
 	var level int
 	err := s.db.QueryRow("PRAGMA synchronous").Scan(&level)
 	if err != nil || level < full {

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 // Failure is an action, or the update of one index, whose last try did not succeed.
@@ -15,7 +15,7 @@ type Failure struct {
 	Key string
 	// Since is the end of the first try of those in a row that did not succeed.
 	Since time.Time
-	policy.Attempt
+	plan.Attempt
 }
 
 func noteFailing(ctx context.Context, tx *sql.Tx, u Update) error {
@@ -41,7 +41,7 @@ func (s *Store) Failures(ctx context.Context, uri string) (failures []Failure, e
 		var key string
 		var since int64
 		var stored []byte
-		var history policy.History
+		var history plan.History
 		if err := rows.Scan(&key, &since, &stored); err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"lancekeeper/internal/lancetest"
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 func failOn(t *testing.T, err error) {
@@ -23,7 +23,7 @@ func failOn(t *testing.T, err error) {
 // remember stores one history and one pause.
 func remember(t *testing.T, dir string) *Store {
 	s := mustOpen(t, dir)
-	save(t, s, Update{URI: "/t", History: &policy.History{FirstVersion: 7}})
+	save(t, s, Update{URI: "/t", History: &plan.History{FirstVersion: 7}})
 	failOn(t, s.SetPaused(t.Context(), "/t", true))
 	return s
 }
@@ -51,7 +51,7 @@ func expectRemembered(t *testing.T, s *Store, want bool) {
 
 func writeEachKind(t *testing.T, s *Store) []error {
 	return []error{
-		s.Save(t.Context(), Update{URI: "/new", History: &policy.History{FirstVersion: 9}}),
+		s.Save(t.Context(), Update{URI: "/new", History: &plan.History{FirstVersion: 9}}),
 		s.SetPaused(t.Context(), "/new", true),
 		s.AddSample(t.Context(), "/new", Sample{Time: time.Now()}),
 	}

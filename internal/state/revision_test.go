@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 func TestASaveFailsIfTheRecordChangedSinceItWasRead(t *testing.T) {
@@ -17,7 +17,7 @@ func TestASaveFailsIfTheRecordChangedSinceItWasRead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return Update{URI: "/t", Identity: identity, History: &policy.History{FirstVersion: version}, Read: revision, Run: &Run{URI: "/t"}}
+		return Update{URI: "/t", Identity: identity, History: &plan.History{FirstVersion: version}, Read: revision, Run: &Run{URI: "/t"}}
 	}
 	// The record is absent, then present, then that of the table's predecessor.
 	for round, identity := range []string{"old", "old", "new"} {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"lancekeeper/internal/lancetest"
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 func mustOpen(t *testing.T, dir string) *Store {
@@ -34,7 +34,7 @@ func save(t *testing.T, s *Store, u Update) {
 func TestStateBelongsToOneIncarnationOfATable(t *testing.T) {
 	dir, id := filepath.Join(t.TempDir(), "odd ?#% name"), uuid.New()
 	save(t, mustOpen(t, dir),
-		Update{URI: "/t", Identity: "first", History: &policy.History{FirstVersion: 7}, Committed: map[uuid.UUID]bool{id: true}})
+		Update{URI: "/t", Identity: "first", History: &plan.History{FirstVersion: 7}, Committed: map[uuid.UUID]bool{id: true}})
 	s := mustOpen(t, dir)
 	expect := func(identity string, version uint64, committed bool) {
 		t.Helper()
@@ -46,7 +46,7 @@ func TestStateBelongsToOneIncarnationOfATable(t *testing.T) {
 	}
 	expect("first", 7, true)
 	expect("second", 0, false)
-	save(t, s, Update{URI: "/t", Identity: "second", History: &policy.History{FirstVersion: 1}})
+	save(t, s, Update{URI: "/t", Identity: "second", History: &plan.History{FirstVersion: 1}})
 	expect("second", 1, false)
 }
 
@@ -62,7 +62,7 @@ func TestSeveralWritersShareABoundedHistory(t *testing.T) {
 			}
 			defer s.Close()
 			for i := range int64(keptRuns + 5) {
-				save(t, s, Update{URI: uri, History: &policy.History{}, Run: &Run{URI: uri, Figures: map[string]int64{"n": i}}})
+				save(t, s, Update{URI: uri, History: &plan.History{}, Run: &Run{URI: uri, Figures: map[string]int64{"n": i}}})
 			}
 		})
 	}
@@ -92,7 +92,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 	}
 	read(0)
 	s := mustOpen(t, dir)
-	save(t, s, Update{URI: "/t", History: &policy.History{FirstVersion: 3}})
+	save(t, s, Update{URI: "/t", History: &plan.History{FirstVersion: 3}})
 	s.Close()
 	read(3)
 }

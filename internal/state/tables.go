@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/google/uuid"
+	"lancekeeper/internal/plan"
 
-	"lancekeeper/policy"
+	"github.com/google/uuid"
 )
 
 // ErrChanged means that another process saved a table's record after we read it.
@@ -36,12 +36,12 @@ func readRevision(ctx context.Context, db rowReader, uri string) (Revision, erro
 
 // History returns what is remembered about a table, and the revision to give to Save.
 // A table that was recreated under the same URI has another identity, and so starts afresh.
-func (s *Store) History(ctx context.Context, uri, identity string) (*policy.History, *Revision, error) {
+func (s *Store) History(ctx context.Context, uri, identity string) (*plan.History, *Revision, error) {
 	read, err := readRevision(ctx, s.db, uri)
 	if err != nil {
 		return nil, nil, err
 	}
-	history := &policy.History{}
+	history := &plan.History{}
 	if read.history != "" && read.identity == identity {
 		err = json.Unmarshal([]byte(read.history), history)
 	}
@@ -51,7 +51,7 @@ func (s *Store) History(ctx context.Context, uri, identity string) (*policy.Hist
 // Update is what a pass has learnt about a table. It is saved as a whole.
 type Update struct {
 	URI, Identity string
-	History       *policy.History
+	History       *plan.History
 	// Committed are index directories that a manifest was seen to name.
 	Committed map[uuid.UUID]bool
 	Run       *Run

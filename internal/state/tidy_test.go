@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"lancekeeper/policy"
+	"lancekeeper/internal/plan"
 )
 
 func must[T any](value T, err error) T {
@@ -25,7 +25,7 @@ func TestATableThatStaysGoneIsForgotten(t *testing.T) {
 	s, ctx, start := mustOpen(t, t.TempDir()), t.Context(), time.Now()
 	uris := []string{"/gone", "/back", "/here"}
 	for _, uri := range uris {
-		history := &policy.History{FirstVersion: 5, Attempts: map[string]policy.Attempt{"prune": {Failures: 1}}}
+		history := &plan.History{FirstVersion: 5, Attempts: map[string]plan.Attempt{"prune": {Failures: 1}}}
 		save(t, s, Update{URI: uri, History: history, Run: &Run{URI: uri}})
 		check(t, s.AddSample(ctx, uri, Sample{Time: start}))
 		check(t, s.SetPaused(ctx, uri, true))
@@ -53,7 +53,7 @@ func TestATableThatStaysGoneIsForgotten(t *testing.T) {
 func TestAllTablesTogetherAreBounded(t *testing.T) {
 	s, ctx := mustOpen(t, t.TempDir()), t.Context()
 	for i, uri := range []string{"/a", "/b", "/c", "/d"} {
-		save(t, s, Update{URI: uri, History: &policy.History{}, Run: &Run{URI: uri}})
+		save(t, s, Update{URI: uri, History: &plan.History{}, Run: &Run{URI: uri}})
 		check(t, s.AddSample(ctx, uri, Sample{Time: time.Unix(int64(i), 0)}))
 	}
 	check(t, s.tidy(ctx, time.Now(), func(string) bool { return false }, 2, 3))
@@ -82,7 +82,7 @@ func TestOldSamplesAreThinnedOut(t *testing.T) {
 func TestAFailureDatesFromTheFirstInARow(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	for i, step := range []struct{ failures, since int }{{1, 0}, {2, 0}, {0, -1}, {1, 3}} {
-		history := &policy.History{Attempts: map[string]policy.Attempt{"prune": {Failures: step.failures}, "sweep": {}}}
+		history := &plan.History{Attempts: map[string]plan.Attempt{"prune": {Failures: step.failures}, "sweep": {}}}
 		save(t, s, Update{URI: "/t", History: history, Run: &Run{URI: "/t", End: time.Unix(int64(i), 0)}})
 		since := -1
 		for _, failure := range must(s.Failures(t.Context(), "/t")) {

@@ -74,7 +74,8 @@ func TestDamagedManifests(t *testing.T) {
 	}
 	must(t, os.WriteFile(path, sound, 0o644))
 	must(t, os.Truncate(oldPath, 10))
-	wantDamaged(t, "a search for orphans past a damaged old manifest", open(s.URI).FindOrphans(t.Context(), read(t, s.URI), time.Now()))
+	_, orphansErr := open(s.URI).Orphans(t.Context(), read(t, s.URI), time.Now())
+	wantDamaged(t, "a search for orphans past a damaged old manifest", orphansErr)
 }
 
 func TestMissingFileFindsEachKind(t *testing.T) {
@@ -94,8 +95,9 @@ func TestMissingFileFindsEachKind(t *testing.T) {
 func TestOrphansAreWhatNoManifestNames(t *testing.T) {
 	orphans := func(path string) (empty, full int) {
 		s := read(t, path)
-		must(t, open(path).FindOrphans(t.Context(), s, time.Now()))
-		for _, o := range s.Orphans {
+		orphans, err := open(path).Orphans(t.Context(), s, time.Now())
+		must(t, err)
+		for _, o := range orphans {
 			if o.Unnamed && o.Empty {
 				empty++
 			} else {

@@ -6,20 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	"lancekeeper/internal/lance"
+
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
 )
 
 // Index types, as the policy file and reports spell them.
 const (
-	BTree       = "btree"
-	Bitmap      = "bitmap"
-	LabelList   = "label_list"
-	NGram       = "ngram"
-	BloomFilter = "bloomfilter"
-	ZoneMap     = "zonemap"
-	FullText    = "fts"
-	Vector      = "vector"
+	BTree       = lance.BTree
+	Bitmap      = lance.Bitmap
+	LabelList   = lance.LabelList
+	NGram       = lance.NGram
+	BloomFilter = lance.BloomFilter
+	ZoneMap     = lance.ZoneMap
+	FullText    = lance.FullText
+	Vector      = lance.Vector
 )
 
 // Index is all the segments that share a name.

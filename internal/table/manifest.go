@@ -3,9 +3,9 @@ package table
 import (
 	"encoding/binary"
 	"errors"
-	"strconv"
-	"strings"
 	"time"
+
+	"lancekeeper/internal/lance"
 )
 
 // MaxManifestSize bounds what a manifest may make us read into memory.
@@ -51,15 +51,8 @@ type Column struct {
 	id   int32
 }
 
-// Release is a version of the Lance library, such as "13.0.0".
-type Release string
-
-// Major returns the first number of the release, and 0 if there is none.
-func (r Release) Major() int {
-	first, _, _ := strings.Cut(string(r), ".")
-	major, _ := strconv.Atoi(first)
-	return major
-}
+// Release is a version of the Lance library.
+type Release = lance.Release
 
 // parseDepth says whether a manifest's fragments, the bulk of it, are parsed.
 type parseDepth int

@@ -43,32 +43,31 @@ func (t *Table) IndexDirs(ctx context.Context) ([]uuid.UUID, error) {
 	return ids, err
 }
 
-// FindOrphans fills s.Orphans. It reads manifests only if a directory has been
-// untouched since the given time, and only after listing directories: one that
-// is committed in between is then seen to be named.
-func (t *Table) FindOrphans(ctx context.Context, s *Snapshot, untouchedSince time.Time) error {
+// Orphans lists the index directories that s does not name. It reads manifests only
+// if a directory has been untouched since the given time, and only after listing
+// directories: one that is committed in between is then seen to be named.
+func (t *Table) Orphans(ctx context.Context, s *Snapshot, untouchedSince time.Time) ([]Orphan, error) {
 	ids, err := t.IndexDirs(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	alive := t.knownAlive(s)
 	ids = slices.DeleteFunc(ids, func(id uuid.UUID) bool { return alive[id] })
 	orphans, err := t.measure(ctx, ids)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if slices.ContainsFunc(orphans, func(o Orphan) bool { return !o.Newest.After(untouchedSince) }) {
 		named, err := t.NamedSegments(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		orphans = slices.DeleteFunc(orphans, func(o Orphan) bool { return named[o.UUID] })
 		for i := range orphans {
 			orphans[i].Unnamed = true
 		}
 	}
-	s.Orphans = orphans
-	return nil
+	return orphans, nil
 }
 
 // knownAlive returns the segments that the retained manifests already read name.

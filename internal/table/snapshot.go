@@ -20,8 +20,6 @@ type Snapshot struct {
 	// BadRefs has a text for each tag or branch that could not be read, and so
 	// is not in Tags or Branches. Nobody knows which version it protects.
 	BadRefs []string
-	// Orphans is filled by FindOrphans alone.
-	Orphans []Orphan
 
 	// payloadDirs are the directories that hold blobs which the version may need.
 	payloadDirs       []place

@@ -12,11 +12,9 @@ from typing import Any
 
 import lance
 
-from . import create, errors, guard, jobs, progress
+from . import errors, guard, jobs, progress
 from .table import Result, Table
 
-jobs.job(create.create_index)
-jobs.job(create.describe_index)
 
 
 def exit_with_parent() -> None:

@@ -10,17 +10,13 @@ import lance
 from lance.indices import IndexConfig, IndicesBuilder
 
 from . import cluster, guard
+from .jobs import job
 from .progress import Meter
 from .table import Result, Table
 from .tasks import CORES, execute
 
-# Lance's own choice of rows for each partition, by the end of the type's name.
-PARTITION_ROWS = {"ivf_flat": 4096, "ivf_pq": 8192, "ivf_rq": 4096}
-GRAPH_PARTITION_ROWS = 1 << 20
-# Rows to train on, for each centroid.
-SAMPLE_RATE = 256
 
-
+@job
 def create_index(
     table: Table,
     name: str,
@@ -29,6 +25,7 @@ def create_index(
     params: dict[str, Any],
     parts: list[list[int]] | None,
     keep: int,
+    training: dict[str, int] | None,
 ) -> Result:
     dataset = table.open()
     index_type, options = spell(kind, params)
@@ -38,9 +35,10 @@ def create_index(
         create(column, index_type, name=name, replace=True, train=False, **options)
         return describe(dataset, name, kind)
 
-    if kind.startswith("ivf_") and len(parts) > 1:
+    if training:
         Meter(f"training {name}")
-        if (model := train(dataset, column, kind, params)) is None:
+        model = train(dataset, column, kind, params, training)
+        if model is None:
             parts = [[fragment for part in parts for fragment in part]]
         else:
             options = {k: v for k, v in options.items() if k != "target_partition_size"} | model
@@ -55,7 +53,8 @@ def create_index(
         tasks.append(partial(build_part, column, index_type, options | place(kind), part, size))
     segments = execute(table, f"building {name}", tasks, at_once)
 
-    if (count := len(segments)) > keep:
+    count = len(segments)
+    if count > keep:
         runs = [segments[i * count // keep : (i + 1) * count // keep] for i in range(keep)]
         segments = execute(table, f"merging {name}", [partial(merge, r) for r in runs], at_once)
     # The parts cover every fragment, so this one commit also removes each old segment.
@@ -88,34 +87,34 @@ def share_machine(at_once: int) -> dict[str, int]:
     if cluster.ADDRESS:
         return {"num_workers": 1}  # a task has reserved one core
     share = {"num_workers": max(1, CORES // at_once)}
-    if megabytes := int(os.environ.get("LANCEKEEPER_MEMORY_LIMIT", "0")) >> 20:
+    megabytes = int(os.environ.get("LANCEKEEPER_MEMORY_LIMIT", "0")) >> 20
+    if megabytes:
         share["memory_limit"] = max(megabytes // 4 // at_once, 32 * share["num_workers"])
     return share
 
 
 def train(
-    dataset: lance.LanceDataset, column: str, kind: str, params: dict[str, Any]
+    dataset: lance.LanceDataset,
+    column: str,
+    kind: str,
+    params: dict[str, Any],
+    sizes: dict[str, int],
 ) -> dict[str, Any] | None:
     """Trains one model for all parts, without which they could never merge.
 
-    Returns None for vectors that only a whole build can train on.
+    Returns None for a column that pylance's builder does not take.
     """
     metric = params.get("metric", "l2")
     try:
         builder = IndicesBuilder(dataset, column)
     except (KeyError, TypeError):  # nested, or several to a row
         return None
-    rows = dataset.count_rows()
-    size = params.get("target_partition_size", PARTITION_ROWS.get(kind, GRAPH_PARTITION_ROWS))
-    partitions = params.get("num_partitions", min(max(rows // size, 1), 4096))
-    if rows < 2 * max(partitions, SAMPLE_RATE) or metric == "hamming":
-        return None
-    rate = min(SAMPLE_RATE, rows // partitions)
-    ivf = builder.train_ivf(partitions, distance_type=metric, sample_rate=rate)
+    partitions = sizes["partitions"]
+    ivf = builder.train_ivf(partitions, distance_type=metric, sample_rate=sizes["partition_rate"])
     model = {"num_partitions": partitions, "ivf_centroids": ivf.centroids}
     if kind.endswith("_pq"):
         bits = params.get("num_bits", 8)
-        rate = min(SAMPLE_RATE, rows >> bits)
+        rate = sizes["code_rate"]
         pq = builder.train_pq(ivf, params["num_sub_vectors"], sample_rate=rate, num_bits=bits)
         model["pq_codebook"] = pq.codebook
     if kind.endswith("_rq"):
@@ -151,6 +150,7 @@ def merge(segments: list[Any], dataset: lance.LanceDataset, _: Callable[[float],
     return dataset.merge_existing_index_segments(segments) if len(segments) > 1 else segments[0]
 
 
+@job
 def describe_index(table: Table, name: str) -> Result:
     return describe(table.open(), name, None)
 

@@ -1,0 +1,198 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan/pick"
+	"lancekeeper/internal/plan/tuning"
+	"lancekeeper/internal/table"
+	"lancekeeper/internal/words"
+	"lancekeeper/policy"
+)
+
+// Compact rewrites groups of fragments, and commits them together.
+type Compact struct {
+	Groups []Group
+	// Defer leaves the indices as they are, and records the move in the reuse index.
+	Defer bool
+	// Lean asks for less memory, after a job was killed for it.
+	Lean bool
+}
+
+// Group is some neighbouring fragments that become one.
+type Group []table.Fragment
+
+// Effect implements Work.
+func (Compact) Effect() Effect { return Effect{Commits: true, Compacts: true} }
+
+func (c Compact) show(step *policy.Step) { step.Defer = c.Defer }
+
+func (c Compact) record(h *History, _ Decision, o Outcome, end time.Time) {
+	for name, failure := range o.Indices {
+		h.indexFailed(name, failure, end)
+	}
+	switch {
+	case o.Ending == Conflict && o.After != nil:
+		h.compactionLost(c, o.After, end)
+	case o.Ending == Succeeded && h.Contested != nil && !h.Contested.Until.After(end):
+		h.Contested = nil
+	}
+}
+
+// Fragments returns those of all groups.
+func (c Compact) Fragments() []table.Fragment { return slices.Concat(c.Groups...) }
+
+// Around is the work without the groups that an index covers, for one that cannot follow them.
+func (c Compact) Around(x table.Index) Compact {
+	c.Groups = slices.DeleteFunc(slices.Clone(c.Groups), func(g Group) bool { return x.SegmentOf(g[0].ID) >= 0 })
+	return c
+}
+
+// BatchRows is how many rows of a group are held in memory at a time.
+func (c Compact) BatchRows(g Group) int64 {
+	widest := int64(1)
+	for _, f := range g {
+		widest = max(widest, f.Bytes/max(f.Rows, 1))
+	}
+	rows := min(tuning.BatchBytes/widest, tuning.MostBatchRows)
+	if c.Lean {
+		rows /= tuning.LeanDivisor
+	}
+	return max(rows, 1)
+}
+
+// Copies reports whether the group's pages may be copied without decoding.
+func (g Group) Copies() bool {
+	var bytes int64
+	for _, f := range g {
+		bytes += f.Bytes
+	}
+	return bytes/int64(len(g)) >= tuning.CopyFrom
+}
+
+// compact proposes what the thresholds call for, or more if an index update is at hand.
+func (p *planner) compact(forced bool) Proposal {
+	indexing := p.decided[policy.OptimizeIndices]
+	mixed := mixedIndices(p.Table)
+	if len(mixed) > 0 {
+		return Proposal{Reason: mixedText(mixed[0]) + `; waiting for "lancekeeper optimize-indices" to merge them`, Alert: !indexing.Runs()}
+	}
+	picker := p.duePicker(forced)
+	due := p.choose(pickers{fresh: &picker, indexed: &picker, scattered: &picker})
+	own, awaitsRemap := p.proposeCompaction(due)
+	indexingSoon := indexing.Waiting && !indexing.Next.IsZero() && indexing.Next.Sub(p.Now) <= p.Settings.CooldownOf(policy.Compact)
+	if own.Runs() && !forced && due.allFresh() && indexingSoon {
+		// Moving them now would only have them moved again with those that follow.
+		return Proposal{Reason: "waiting for the index update; then: " + own.Reason, Next: indexing.Next, Cost: own.Cost}
+	}
+	mayStart := p.longestWait(own, forced).reason == ""
+	p.awaitsRemap = awaitsRemap && mayStart
+
+	wider := p.aroundIndexing(picker, own.Runs() && mayStart)
+	if wider.Runs() && (!own.Runs() || p.longestWait(wider, forced).reason == "") {
+		return wider
+	}
+	return own
+}
+
+// duePicker obeys the thresholds. In a forced run those are only the ones given as flags.
+func (p *planner) duePicker(forced bool) pick.Picker {
+	s := p.Settings.Compact
+	t := pick.Thresholds{Target: min(s.TargetSize, p.budget(policy.Compact))}
+	if forced {
+		t.Count = int(s.ForcedFragments)
+		t.DeletedRatio = s.ForcedRatio
+		return pick.Due(t)
+	}
+	t.Count = int(s.MinSmallFragments)
+	t.DeletedRatio = s.DeletedRatio
+	if s.IndexedToo {
+		return pick.Due(t)
+	}
+	return pick.Uncrowded(t, p.Table)
+}
+
+// aroundIndexing proposes what is worth doing just before or after an index update,
+// whatever the cooldown. If a compaction is due anyway, it takes that in.
+func (p *planner) aroundIndexing(due pick.Picker, isDue bool) Proposal {
+	var with pickers
+	if isDue {
+		with = pickers{fresh: &due, indexed: &due, scattered: &due}
+	}
+	var motive string
+	switch {
+	case p.decided[policy.OptimizeIndices].Runs() && p.timesRun(policy.Compact)+p.timesRun(policy.OptimizeIndices) == 0:
+		motive = "ahead of indexing: "
+		with.fresh = new(pick.BeforeIndexing(due))
+	case !p.justRan(policy.OptimizeIndices) || p.timesRun(policy.OptimizeIndices) != 1:
+		return Proposal{}
+	case isDue:
+		with.indexed = new(pick.AfterIndexing(due))
+	default:
+		motive = "after indexing: "
+		with.indexed = new(pick.AfterIndexing(due).KeepingDeleted())
+	}
+	proposal, _ := p.proposeCompaction(p.choose(with))
+	if !isDue {
+		proposal.Urgency = FollowUp
+		proposal.Reason = motive + proposal.Reason
+		proposal.Rule = ""
+	}
+	return proposal
+}
+
+// proposeCompaction also reports whether groups were left out to wait for a remap.
+func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bool) {
+	proposal.Rule = p.Settings.Origin("compact.min_small_fragments")
+	if len(c.groups) == 0 {
+		proposal.Reason = words.Count(len(p.Table.Fragments), "fragment") + ", and no run of them is worth rewriting"
+		return proposal, false
+	}
+	if c.wasteful {
+		proposal.Rule = p.Settings.Origin("compact.deleted_ratio")
+	}
+	var remap remapping
+	if !c.allFresh() {
+		remap = p.remapping(c)
+	}
+	if p.Table.Reuse != nil && !remap.deferred {
+		// An ordinary compaction of rows that await remap loses them from indexed
+		// queries. Unindexed rows have nothing to remap, so they can always be deferred.
+		if len(c.fresh) == 0 || !p.Engine.Has(lance.RebuildsSegments) || p.Table.StableRowIDs() {
+			proposal.Reason = "waiting for a remap of earlier compactions; this one would " + remap.text
+			proposal.Alert = p.Request.Force
+			return proposal, true
+		}
+		awaitsRemap = !c.allFresh()
+		c.groups = c.fresh
+		remap = remapping{deferred: true}
+	}
+	work := Compact{Groups: c.groups, Defer: remap.deferred, Lean: p.History.Limits[policy.Compact].Until.After(p.Now)}
+	proposal.Work = work
+	proposal.Reason = work.describe(remap.text)
+	proposal.Cost.Written = pick.LiveBytes(work.Fragments())
+	if !work.Defer {
+		proposal.Cost.Written += c.remapBytes
+	}
+	return proposal, awaitsRemap
+}
+
+func (c Compact) describe(remap string) string {
+	fragments := c.Fragments()
+	var deleted int64
+	for _, f := range fragments {
+		deleted += f.Deleted
+	}
+	size := words.Bytes(pick.LiveBytes(fragments))
+	text := fmt.Sprintf("rewrite %s (%s) into %d", words.Count(len(fragments), "fragment"), size, len(c.Groups))
+	if deleted > 0 {
+		text += ", dropping " + words.Count(deleted, "deleted row")
+	}
+	if remap != "" {
+		text += ", and " + remap
+	}
+	return text
+}

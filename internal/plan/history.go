@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan/tuning"
+	"lancekeeper/internal/table"
+	"lancekeeper/policy"
+)
+
+// History is what we remember about a table. The state store keeps it as JSON,
+// so the field names are part of its format.
+type History struct {
+	FirstSeen time.Time `json:"first_seen"`
+	// FirstVersion is the last version that was committed before we first saw the table.
+	FirstVersion uint64 `json:"first_version"`
+	// Arrived is when a file was last seen to be copied in.
+	Arrived time.Time `json:"arrived,omitzero"`
+	// External is a sign that the table's commits go through another store, such as DynamoDB.
+	External string `json:"external,omitempty"`
+	// Mark is the manifest last seen of a table on S3, which tells it from a successor.
+	Mark string `json:"mark,omitempty"`
+	// Attempts is keyed by action, and by IndexKey for an index that fails alone.
+	Attempts map[string]Attempt `json:"attempts,omitempty"`
+	// Ticks says up to when each action's schedule has been served.
+	Ticks map[policy.Action]time.Time `json:"ticks,omitempty"`
+
+	UnindexedSince time.Time `json:"unindexed_since,omitzero"`
+	ReuseSince     time.Time `json:"reuse_since,omitzero"`
+
+	// Surveyed is the last version that Note has seen.
+	Surveyed uint64 `json:"surveyed"`
+	// Writers gives the time of the last commit by each Lance major release.
+	Writers map[int]time.Time `json:"writers,omitempty"`
+	// NewestWriter is the newest release that ever committed.
+	NewestWriter lance.Release `json:"newest_writer,omitempty"`
+	// Compactions are the times of other programs' last two.
+	Compactions []time.Time `json:"compactions,omitempty"`
+
+	// Indices holds, by name, what manifests do not say about an index.
+	Indices map[string]KnownIndex `json:"indices,omitempty"`
+
+	// Hold is set once a check has found damage, until a person has looked.
+	Hold *Hold `json:"hold,omitempty"`
+	// Unchecked is saved before a rewrite starts, so that no crash can skip its check.
+	Unchecked *Rewrite `json:"unchecked,omitempty"`
+	// Verified is false until the table has been verified once.
+	Verified bool `json:"verified,omitempty"`
+	// Gaps are blob payloads that seemed to be missing, and that no row proved to need.
+	Gaps map[string]bool `json:"gaps,omitempty"`
+
+	// Limits make jobs smaller after trouble.
+	Limits map[policy.Action]Limit `json:"limits,omitempty"`
+	// Contested are the fragments on which compactions have lost to writers.
+	Contested *Contest `json:"contested,omitempty"`
+}
+
+// Note takes in one commit. Commits must come in order.
+func (h *History) Note(v table.Version, c *table.Commit) {
+	if h.Writers == nil {
+		h.Writers = map[int]time.Time{}
+	}
+	h.Surveyed = v.Number
+	h.Writers[c.Writer.Major()] = v.Time
+	if c.Writer.Major() > h.NewestWriter.Major() {
+		h.NewestWriter = c.Writer
+	}
+	if c.Compaction && !h.Unchecked.claim(v.Number) {
+		last := h.Compactions[max(0, len(h.Compactions)-1):]
+		h.Compactions = slices.Concat(last, []time.Time{v.Time})
+	}
+}
+
+// Unsurveyed returns the versions that Note has yet to see. Only the recent ones matter, and the latest.
+func (h *History) Unsurveyed(s *table.Snapshot, now time.Time) []table.Version {
+	start, _ := table.FindVersion(s.Versions, h.Surveyed+1)
+	for start < len(s.Versions)-1 && now.Sub(s.Versions[start].Time) > tuning.Recent {
+		start++
+	}
+	return s.Versions[start:]
+}
+
+// Observe starts and stops the clocks of work that becomes due by age.
+func (h *History) Observe(s *table.Snapshot, progress Progress, now time.Time) {
+	h.Mark = s.Mark()
+	if h.FirstSeen.IsZero() {
+		h.FirstSeen = now
+		h.FirstVersion = s.Version
+	}
+	h.NoteInherited(s.Version, s.Time)
+	h.NoteArrival(s.Recopied(h.FirstSeen))
+	// Whatever waits has done so since the latest commit at least.
+	track := func(since *time.Time, waiting bool) {
+		if !waiting {
+			*since = time.Time{}
+		} else if since.IsZero() {
+			*since = earliest(s.Committed(), now)
+		}
+	}
+	track(&h.UnindexedSince, slices.ContainsFunc(s.Indices, func(x table.Index) bool {
+		rows, _ := s.Unindexed(x)
+		return rows > 0
+	}))
+	track(&h.ReuseSince, s.Reuse != nil)
+	h.observeIndices(s, progress)
+}
+
+// Served notes that a decision has been carried out, or had nothing to do.
+func (h *History) Served(d Decision) {
+	if d.Serves.IsZero() {
+		return
+	}
+	if h.Ticks == nil {
+		h.Ticks = map[policy.Action]time.Time{}
+	}
+	h.Ticks[d.Action] = d.Serves
+}
+
+// Absorb takes in what another process has saved meanwhile. The stricter account wins.
+func (h *History) Absorb(other *History) {
+	h.FirstVersion = max(h.FirstVersion, other.FirstVersion)
+	h.NoteArrival(other.Arrived)
+	h.External = cmp.Or(h.External, other.External)
+	h.Unchecked = cmp.Or(h.Unchecked, other.Unchecked)
+	if h.Hold != nil && other.Hold != nil {
+		h.Hold.Join(other.Hold)
+	}
+	h.Hold = cmp.Or(h.Hold, other.Hold)
+	if h.Attempts == nil {
+		h.Attempts = map[string]Attempt{}
+	}
+	for key, theirs := range other.Attempts {
+		if theirs.End.After(h.Attempts[key].End) {
+			h.Attempts[key] = theirs
+		}
+	}
+}

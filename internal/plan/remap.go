@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/words"
+	"lancekeeper/policy"
+)
+
+// Remap rebuilds the segments that may hold old row addresses, and drops the reuse index.
+type Remap struct {
+	// StopWords are the indices that must have theirs stored first.
+	StopWords []IndexUpdate
+	// Distrust says not to believe the versions that segments record, as an old writer may have raised them.
+	Distrust bool
+}
+
+// Effect implements Work.
+func (Remap) Effect() Effect { return Effect{Commits: true} }
+
+func (r Remap) show(step *policy.Step) { OptimizeIndices{r.StopWords}.show(step) }
+
+func (Remap) record(*History, Decision, Outcome, time.Time) {}
+
+func (p *planner) remap(forced bool) Proposal {
+	if p.Table.Reuse == nil {
+		return Proposal{Reason: "no compaction awaits a remap"}
+	}
+	if !p.Engine.Has(lance.RebuildsSegments) {
+		reason := fmt.Sprintf(`a remap needs an engine of Lance %d or later; run "lancekeeper engine install"`, lance.RebuildsSegments.Since())
+		return Proposal{Alert: true, Reason: reason}
+	}
+	work := Remap{Distrust: p.clientLacks(lance.SafeReuse) != ""}
+	behind := p.Table.Behind(work.Distrust)
+	var cost Cost
+	segments := 0
+	for _, x := range p.Table.Indices {
+		before := segments
+		for i, covered := range measure(p.Table, x).covered {
+			if behind[x.Segments[i].UUID] {
+				segments++
+				cost.Written += segmentBytes(x.Segments[i], covered)
+			}
+		}
+		if segments > before && p.frozen(x) != "" {
+			return Proposal{Alert: true, Reason: p.frozen(x)}
+		}
+		if segments > before && p.stopWords(x) != nil {
+			work.StopWords = append(work.StopWords, IndexUpdate{IndexWork: policy.IndexWork{Name: x.Name}, StopWords: p.stopWords(x)})
+		}
+	}
+	proposal := p.remapMotive(forced)
+	if proposal.Next.IsZero() {
+		proposal.Work = work
+		proposal.Cost = cost
+		proposal.Reason += fmt.Sprintf("; rebuild %s and drop the reuse index", words.Count(segments, "segment"))
+	}
+	return proposal
+}
+
+// remapMotive says why a remap is due, or else has the time at which it will be.
+func (p *planner) remapMotive(forced bool) Proposal {
+	s := p.Settings.Remap
+	pending := words.Count(p.Table.Reuse.Len(), "deferred compaction")
+	deadline := p.History.ReuseSince.Add(s.MaxDelay)
+	switch {
+	case p.Table.Disturbed():
+		return Proposal{Urgency: Repair, Alert: true, Reason: p.remapNeed()}
+	case p.awaitsRemap:
+		return Proposal{Urgency: Prerequisite, Reason: p.remapNeed()}
+	case p.clientLacks(lance.SafeReuse) != "":
+		return Proposal{Reason: pending + ", but " + p.clientLacks(lance.SafeReuse)}
+	case p.othersCompact():
+		return Proposal{Reason: pending + ", and another program compacts this table"}
+	case int64(p.Table.Reuse.Len()) >= s.MaxReuseVersions:
+		return Proposal{Reason: pending, Rule: p.Settings.Origin("remap.max_reuse_versions")}
+	case forced:
+		return Proposal{Reason: pending}
+	case !deadline.After(p.Now):
+		return Proposal{Reason: pending + ", waiting for over " + words.Span(s.MaxDelay), Rule: p.Settings.Origin("remap.max_delay")}
+	}
+	return Proposal{
+		Reason: fmt.Sprintf("%s: under %d, and younger than %s", pending, s.MaxReuseVersions, words.Span(s.MaxDelay)),
+		Rule:   p.Settings.Origin("remap.max_reuse_versions"), Next: deadline,
+	}
+}
+
+// remapNeed says why a remap cannot wait for its thresholds, or "".
+func (p *planner) remapNeed() string {
+	switch {
+	case p.Table.Disturbed():
+		return "rows that awaited a remap have moved again, as when another program compacts them, so indexed queries may miss rows"
+	case p.awaitsRemap:
+		return "a compaction that cannot be deferred is due"
+	}
+	return ""
+}

@@ -1,0 +1,144 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/google/uuid"
+
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan/pick"
+	"lancekeeper/internal/plan/tuning"
+	"lancekeeper/internal/table"
+	"lancekeeper/policy"
+)
+
+// measured is an index in the table bytes that it covers. These are the same
+// for all indices, so those with the same limit merge in step and the
+// boundaries of segments, which no compaction crosses, stay few.
+type measured struct {
+	table.Index
+	// covered has the bytes of each segment, and fresh those of no segment.
+	covered          []int64
+	fresh, freshRows int64
+}
+
+func measure(snap *table.Snapshot, x table.Index) measured {
+	m := measured{Index: x, covered: make([]int64, len(x.Segments))}
+	for _, f := range snap.Fragments {
+		i := x.SegmentOf(f.ID)
+		if i >= 0 {
+			m.covered[i] += max(f.LiveBytes(), 1)
+		} else if f.Live() > 0 {
+			m.freshRows += f.Live()
+			m.fresh += max(f.LiveBytes(), 1)
+		}
+	}
+	return m
+}
+
+func segmentBytes(s table.Segment, covered int64) int64 {
+	if s.Bytes > 0 {
+		return s.Bytes
+	}
+	return covered / tuning.IndexShare
+}
+
+// written estimates the size of the segment that merging the newest n makes.
+func (m measured) written(n int) int64 {
+	var stored, covered, merged int64
+	for i, segment := range m.Segments {
+		stored += segmentBytes(segment, m.covered[i])
+		covered += m.covered[i]
+		if i >= len(m.Segments)-n {
+			merged += m.covered[i]
+		}
+	}
+	if covered == 0 {
+		return m.fresh / tuning.IndexShare
+	}
+	return int64(float64(stored) / float64(covered) * float64(merged+m.fresh))
+}
+
+// update says how an index would be updated.
+func (p *planner) update(m measured) IndexUpdate {
+	s := p.Settings.OptimizeIndices
+	all := len(m.Segments)
+	u := IndexUpdate{AddsRows: m.freshRows > 0, StopWords: p.stopWords(m.Index), Alone: p.History.Attempts[IndexKey(m.Name)].Failures > 0}
+	u.Name = m.Name
+	u.Retrain = s.Retrain && m.Type == lance.Vector
+	oldText := oldTextSegments(m.Index)
+	if len(oldText) < all {
+		u.Renew = oldText
+	}
+	switch {
+	case u.Retrain || p.deltasUnsafe() || strayTypes(m.Index) > 0 || len(oldText) > 0:
+		u.Merge = all
+	case s.NumToMerge != nil:
+		u.Merge = int(min(*s.NumToMerge, int64(all)))
+	default:
+		u.Merge, u.Optional = p.tieredMerge(m)
+	}
+	// Segments that cover nothing cost nothing to absorb.
+	for m.fresh > 0 && u.Merge < all && m.covered[all-u.Merge-1] == 0 {
+		u.Merge++
+	}
+	return u
+}
+
+// oldTextSegments returns those of a text index from before Lance 0.39. Lance
+// adds rows to such a segment, but never merges it with one that it wrote anew.
+func oldTextSegments(x table.Index) []uuid.UUID {
+	var old []uuid.UUID
+	for _, segment := range x.Segments {
+		if x.Type == lance.FullText && segment.Format == 0 {
+			old = append(old, segment.UUID)
+		}
+	}
+	return old
+}
+
+// tieredMerge says how many of an index's newest segments to merge, and how many
+// of those max_segments does not call for.
+func (p *planner) tieredMerge(m measured) (merge, optional int) {
+	fits := func(merge int, bytes int64) bool { return m.written(merge) <= bytes/int64(len(p.Table.Indices)) }
+	budget := p.budget(policy.OptimizeIndices)
+	merge = pick.Newest(m.covered, m.fresh, int(p.Settings.OptimizeIndices.MaxSegments))
+	// One segment too many is better than rows left out.
+	for merge > 0 && !fits(merge, budget) {
+		merge--
+	}
+	if p.Settings.Heavy.Window != nil { // fresh rows would wait for the window too
+		budget = min(budget, p.Settings.Heavy.Over)
+	}
+	early := pick.Newest(m.covered, m.fresh, p.affordableSegments(m))
+	if early > merge && fits(early, budget) {
+		return early, early - merge
+	}
+	return merge, 0
+}
+
+// affordableSegments is the fewest segments that an index's allowance pays for,
+// if batches like the fresh one keep coming. It is at most max_segments.
+func (p *planner) affordableSegments(m measured) int {
+	most := int(p.Settings.OptimizeIndices.MaxSegments)
+	largest := slices.Index(m.covered, slices.Max(m.covered))
+	stored := m.Segments[largest].Bytes
+	if m.fresh == 0 || stored == 0 {
+		return most
+	}
+	allowances := tuning.Allowances[m.Definition().Type]
+	allowance := allowances.Appends
+	_, deleted := p.Table.Rows()
+	if deleted > 0 {
+		allowance = allowances.Deletes
+	}
+	if allowance == 0 {
+		return most
+	}
+	var covered int64
+	for _, bytes := range m.covered {
+		covered += bytes
+	}
+	rewrites := allowance * float64(m.covered[largest]) / float64(stored)
+	return pick.FewestSegments(float64(covered)/float64(m.fresh), rewrites, most)
+}

@@ -1,0 +1,152 @@
+// Package tuning holds every number that the planner goes by, and that the policy
+// file does not set. The figures behind them are those of docs/benchmark.md.
+package tuning
+
+import "time"
+
+// Units.
+const (
+	MiB  = 1 << 20
+	Day  = 24 * time.Hour
+	Week = 7 * Day
+)
+
+// Which fragments merge. The aim is few fragments for few bytes rewritten.
+const (
+	// TinyFragment is cheaper to rewrite than to keep apart.
+	TinyFragment = 1 * MiB
+	// FullRows is Lance's own idea of a full fragment. It bounds narrow tables, whose remap takes memory by the row.
+	FullRows = 1 << 20
+	// GroupRows lets two fragments that are not quite full merge.
+	GroupRows = 2 * FullRows
+	// FullDivisor: a fragment of this part of the target is full, as merging it could at most double it.
+	FullDivisor = 2
+	// CrowdFactor times min_small_fragments is how many small fragments a table may
+	// keep. That many cost a query next to nothing, and merging more at once rewrites each byte less often.
+	CrowdFactor = 4
+	// A fragment dominates a run if it has more than DominantFragments shares of min_small_fragments,
+	// within these bounds. So a byte is rewritten only into a fragment 1.5 to 4 times the size of its last.
+	DominantFragments = 2
+	LeastDominant     = 0.25
+	MostDominant      = 2.0 / 3
+	// GatherMarkup is how much dearer, for each fragment saved, a wider gathering may be than a narrow one.
+	GatherMarkup = 2
+)
+
+// How a compaction reads and writes.
+const (
+	// BatchBytes bounds memory: Lance batches by rows, and its MostBatchRows would be 8 GB of megabyte rows.
+	BatchBytes    = 16 * MiB
+	MostBatchRows = 8192
+	// LeanDivisor shrinks the batches after a kill for memory.
+	LeanDivisor = 8
+	// CopyFrom is the mean fragment size from which pages are copied as they are, being of a good size already.
+	CopyFrom = 1 * MiB
+)
+
+// When a remap is deferred.
+const (
+	// DeferFactor: a remap rewrites the same segments in the end, so deferring pays only
+	// if they are this many times larger than the part that moves. More is then likely to move first.
+	DeferFactor = 2
+	// LargeRemap is the size of indices whose rewrite we would not waste by losing to a writer that deletes.
+	LargeRemap = 16 * MiB
+	// ReuseFactor times max_reuse_versions ends deferring, should the remap fall behind.
+	ReuseFactor = 2
+	// IndexShare: an index whose writer recorded no size is taken for this part of what it covers.
+	IndexShare = 10
+)
+
+// Allowance is the bytes that an index may write for each byte of new rows, to stay below max_segments.
+type Allowance struct{ Appends, Deletes float64 }
+
+// Allowances follow what a segment adds to a query, which is most for vectors. Deleted
+// rows raise that, and make upkeep write far more anyway. Graph indices have
+// none: a merge builds them anew, which their bytes do not tell.
+var Allowances = map[string]Allowance{
+	"ivf_flat": {0.25, 1}, "ivf_pq": {0.25, 1}, "ivf_sq": {0.25, 1}, "ivf_rq": {0.25, 1},
+	"fts":   {0, 0.5},
+	"btree": {0, 0.2},
+}
+
+// How an index is built.
+const (
+	// TrainingRows is the least that product quantization needs.
+	TrainingRows = 256
+	// PartRows keeps a part from costing more to start and to query than it saves.
+	PartRows = 100_000
+	// BuildSegmentsDivisor: a build's segments are large, so they take this part of max_segments and leave the rest to new rows.
+	BuildSegmentsDivisor = 2
+	// CodeDimensions to a code suit real embeddings. Short vectors need finer ones, to have LeastCodes.
+	CodeDimensions = 16
+	LeastCodes     = 8
+	// These are Lance's own choices for a whole build: the rows to train each centroid
+	// on, the most partitions, and the rows for each partition of a type not in PartitionRows.
+	SampleRate         = 256
+	MostPartitions     = 4096
+	OtherPartitionRows = 1 << 20
+)
+
+// PartitionRows is Lance's own choice of rows for each partition.
+var PartitionRows = map[string]int64{"ivf_flat": 4096, "ivf_pq": 8192, "ivf_rq": 4096}
+
+// What a new index is expected to take. These only have to be right within a factor of two, for min_free and heavy.
+const (
+	RowIDBytes       = 8
+	RowsPerZoneByte  = 16
+	BloomBytesPerRow = 4
+	// PositionsFactor is the size of n-grams or positions, against that of the text.
+	PositionsFactor = 3
+	// CodeOverhead is what a scalar or binary code takes beyond one byte for each dimension.
+	CodeOverhead = 16
+	// GraphBytesPerRow is 40 neighbours with their distances.
+	GraphBytesPerRow = 320
+)
+
+// After trouble.
+const (
+	// FailureBackoff is the first wait after a failure. RetryBackoff is that after one which
+	// the next try need not meet: a conflict, or a kill for memory. Both double up to MostBackoff.
+	FailureBackoff = 30 * time.Second
+	RetryBackoff   = time.Second
+	MostBackoff    = time.Hour
+	// Jobs stay at half their size for this long after a kill, or after a second conflict, whose cause passes sooner.
+	ShrinkAfterKill      = Day
+	ShrinkAfterConflicts = time.Hour
+	// LeastJob is the size below which making a job smaller gains nothing.
+	LeastJob = 4 * MiB
+	// A contested fragment is avoided for ContestBase and ContestPerMiB, doubling with each loss up
+	// to ContestCap and ContestCapPerMiB, and at most a day. That keeps the waste under a gigabyte, or one try, a day.
+	ContestBase      = 3 * time.Second
+	ContestPerMiB    = time.Second
+	ContestCap       = time.Minute
+	ContestCapPerMiB = 2 * time.Minute
+	// StandDown: two compactions by another program within this time show that it maintains the table.
+	StandDown = 10 * time.Minute
+	// Recent is how long a commit counts as evidence of its writer, who may come by only weekly.
+	Recent = Week
+)
+
+// When space is short.
+const (
+	// LeastInodes is more than any one job takes.
+	LeastInodes = 1000
+	// RoomDivisor: a job takes this part of the room, and leaves the rest for what its estimate misses.
+	RoomDivisor = 2
+	// RoomRetry is how soon space is looked for again, since freeing it sends no event.
+	RoomRetry = time.Minute
+)
+
+// ShorterKeeps are offered, in this order, to a table that lacks room.
+var ShorterKeeps = []time.Duration{Week, 2 * Day, 12 * time.Hour, time.Hour, 10 * time.Minute}
+
+// Deleting.
+const (
+	// ArrivalGrace is how long a copy may stall. It is what Lance allows a write that has yet to commit.
+	ArrivalGrace = Week
+	// MostUnsealed bounds the witnesses that a seal could replace. Each can hold a whole copy of the table.
+	MostUnsealed = 1
+	// To foresee a table's own cleanup, a step is taken to commit this much later, and this many times, at the most.
+	StepLength  = time.Hour
+	StepCommits = 16
+)
