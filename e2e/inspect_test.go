@@ -26,9 +26,10 @@ func TestInspectForetellsWhatPruneAndSweepFree(t *testing.T) {
 	lancetest.Age(t, tb.Path, 8*24*time.Hour)
 	tb.Append(t, 10)
 	tb.Append(t, 10)
-	look := func(text string) (table.DiskUse, pass.Reclaimable) {
+	look := func(prune string) (table.DiskUse, pass.Reclaimable) {
 		t.Helper()
-		h.setPolicy(text)
+		// Aged files look as if they had just been copied in.
+		h.setPolicy("defaults: {sweep: {allow_short_retention: true}, prune: {allow_short_retention: true, " + prune + "}}")
 		var found struct {
 			Disk        table.DiskUse
 			Reclaimable pass.Reclaimable
@@ -40,10 +41,10 @@ func TestInspectForetellsWhatPruneAndSweepFree(t *testing.T) {
 	if _, r := look(""); r.Now != 4321 || r.Later != 0 || r.Inherited == 0 {
 		t.Errorf("without keep: %+v", r)
 	}
-	if disk, r := look("defaults: {prune: {keep: 1d, enabled: false}}"); r.Now != 4321 || r.Kept != disk.OldVersions || r.Withheld["prune"] == "" {
+	if disk, r := look("keep: 1d, enabled: false"); r.Now != 4321 || r.Kept != disk.OldVersions || r.Withheld["prune"] == "" {
 		t.Errorf("without prune: %+v", r)
 	}
-	before, r := look("defaults: {prune: {keep: 1d}}")
+	before, r := look("keep: 1d")
 	if wait := time.Until(r.From); r.Later == 0 || r.Kept == 0 || r.Inherited != 0 || wait < 23*time.Hour || wait > 24*time.Hour {
 		t.Errorf("with keep: %+v", r)
 	}
@@ -51,7 +52,7 @@ func TestInspectForetellsWhatPruneAndSweepFree(t *testing.T) {
 	expectText(t, stdout, "reclaimable", "later, from", "stays for tags")
 
 	h.run(0, "once", "--config", h.policy, "--only", "prune,sweep")
-	after, left := look("defaults: {prune: {keep: 1d}}")
+	after, left := look("keep: 1d")
 	if freed := before.Total - after.Total; freed != r.Now || freed <= 4321 || left.Now != 0 {
 		t.Errorf("%d bytes were freed, and %d foretold; then %+v", freed, r.Now, left)
 	}

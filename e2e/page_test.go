@@ -111,6 +111,7 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 		dir := filepath.Join(c.root, fmt.Sprintf("t%d.lance", i), "_versions")
 		must(t, os.MkdirAll(dir, 0o755))
 		must(t, os.Link(manifests[0], filepath.Join(dir, filepath.Base(manifests[0]))))
+		must(t, os.Symlink("../t0.lance/data", filepath.Join(dir, "..", "data")))
 	}
 	c.start()
 

@@ -134,7 +134,7 @@ func TestS3AServerThatHidesAShallowCloneStopsDeletion(t *testing.T) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	expectText(t, h.do(1, prune...), "looking for shallow clones", "no answer")
+	expectText(t, h.do(1, prune...), "whether a shallow clone uses", "no answer")
 	clone.Check(t)
 }
 

@@ -252,7 +252,7 @@ func TestS3EventsCannotLeadOutsideThePolicy(t *testing.T) {
 	uris := []string{
 		outside.Path, excluded.Path, h.root + "/../db-other/t.lance", h.root + "/%2e%2e/db-other/t.lance", h.root + "/..%2Fdb-other/t.lance",
 		h.root + "//excluded.lance", h.root + "/./excluded.lance", h.root + "/%65xcluded.lance/", h.root + "/excluded.lance?x", h.root + "/excluded.lance#x",
-		h.root + "/excluded.lance ", "s3://other/db/t.lance", strings.Replace(h.root, "s3:", "s3+ddb:", 1) + "/ours.lance",
+		h.root + "/excluded.lance ", "s3://other/db/t.lance", strings.Replace(h.root, "s3:", "s3+ddb:", 1) + "/excluded.lance",
 	}
 	for _, uri := range uris {
 		announce(t, conn, uri)

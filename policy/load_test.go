@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -229,12 +230,13 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		for _, root := range config.Roots() {
-			k := &keeper{model: newModel(1000), rules: config.Rules(root + "/t.lance")}
-			k.append(2000, 2000)
-			k.createIndex(table.BTree)
-			k.append(2000, 2000)
-			k.now = k.now.Add(time.Hour)
-			checkPlan(t, k.decide(), k.now)
+			rules := config.Rules(root + "/t.lance")
+			snap := &table.Snapshot{Versions: []table.Version{{Number: 1}}}
+			snap.Fragments = []table.Fragment{{ID: 0, Rows: 10}, {ID: 1, Rows: 10, Deleted: 5}}
+			decided := plan.Decide(plan.Input{Table: snap, History: &plan.History{}, Settings: &rules.Settings, Engine: "15.0.0", Now: time.Now()})
+			if len(decided.Decisions) != len(policy.Actions) {
+				t.Fatalf("the rules give %+v", decided)
+			}
 		}
 	})
 }

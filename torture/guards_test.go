@@ -40,7 +40,7 @@ var noPin = mutation{"internal/pass/act.go", "target.Dir = store.Pin(p.reader.St
 
 const strayCommit = `is wrong after it was restored|lost its table changed.*"added _(versions|transactions)/`
 
-var noWitnesses = []mutation{{"policy/prune.go", "d.witnesses(expiry.versions)", "d.witnesses(nil)"}}
+var noWitnesses = []mutation{{"internal/plan/prune.go", "p.witnesses(expiry.versions)", "p.witnesses(nil)"}}
 
 var guards = []guard{
 	{
@@ -68,12 +68,12 @@ var guards = []guard{
 	},
 	{
 		name: "wait before deleting from a copy",
-		off:  []mutation{{"policy/arrival.go", "if modified.After(d.history.Arrived) {", "if true {"}},
+		off:  []mutation{{"internal/plan/arrival.go", "if modified.After(p.History.Arrived) {", "if true {"}},
 		run:  manyCopies, finding: `lost \d+ files while .* copied it in`,
 	},
 	{
 		name: "wait before committing to a copy",
-		off:  []mutation{{"policy/arrival.go", "if wait == nil ||", "if true || wait == nil ||"}},
+		off:  []mutation{{"internal/plan/arrival.go", "if p.Copy == nil ||", "if true ||"}},
 		run:  manyCopies, finding: "is wrong after .* copied it in",
 	},
 	{
@@ -83,7 +83,7 @@ var guards = []guard{
 	},
 	{
 		name: "report of missing files",
-		off:  []mutation{{"internal/pass/look.go", "p.plan.Problems = p.problems(ctx)", ""}},
+		off:  []mutation{{"internal/pass/look.go", "p.problems = p.findProblems(ctx)", ""}},
 		run:  damagesOf(harms[0]), finding: "is shown as ok .* Not found",
 	},
 	{
@@ -101,7 +101,7 @@ var guards = []guard{
 	{name: "witnesses above a branch point", off: noWitnesses, run: staleHandlesOn("branch point"), finding: "left wrong rows"},
 	{
 		name: "fragments of a seal",
-		off:  []mutation{{"policy/witness.go", "append(found.fragments, told.upTo(sealed)...)", "[]uint32{}"}},
+		off:  []mutation{{"internal/plan/witness.go", "append(found.fragments, told.upTo(sealed)...)", "[]uint32{}"}},
 		run:  staleHandlesOn("tagged"), finding: "left wrong rows",
 	},
 }

@@ -47,7 +47,7 @@ func TestFaultsAreCaught(t *testing.T) {
 			{"internal/table/orphans.go", "return named[o.UUID]", "return false && named[o.UUID]"},
 		}, "_indices/"},
 		{"prune without retention", []mutation{
-			{"policy/prune.go", ".Time.Add(d.keep)", ".Time"},
+			{"internal/plan/prune.go", ".Time.Add(s.Keep)", ".Time"},
 		}, "t.lance/"},
 	} {
 		t.Run(fault.name, func(t *testing.T) {

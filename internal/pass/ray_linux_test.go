@@ -204,19 +204,24 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	// From outside a cluster, the way in is Ray's client.
 	inside := remote.runner.Engine
 	// Until the cluster misses the dead node, a client could be sent there.
+	deadline := time.Now().Add(2 * time.Minute)
 	for cores := 3; cores > 2; time.Sleep(100 * time.Millisecond) {
-		var err error
-		cores, err = inside.Parallelism(t.Context(), "fts")
+		machine, err := inside.Machine(t.Context())
 		must(t, err)
+		cores = machine.Cores
+		if time.Now().After(deadline) {
+			t.Fatal("the cluster never missed its dead node")
+		}
 	}
 	remote.runner.Engine = rayEngine(t, python, "ray://127.0.0.1:10001")
-	if cores, err := remote.runner.Engine.Parallelism(t.Context(), "fts"); cores != 2 {
-		t.Fatalf("%d cores: %v", cores, err)
+	machine, err := remote.runner.Engine.Machine(t.Context())
+	if machine.Cores != 2 {
+		t.Fatalf("%d cores: %v", machine.Cores, err)
 	}
 	declare("column: ts, type: zonemap, num_segments: 2")
 	both(false, policy.CreateIndex)
 	options := engine.Table{URI: remote.Path, Version: remote.snapshot().Version, StorageOptions: map[string]string{"timeout": "77s"}}
-	_, err := inside.CreateIndex(t.Context(), options, engine.Index{Name: "x", Column: "absent", Type: "btree", Params: map[string]any{}, Parts: [][]uint32{{remote.snapshot().Fragments[0].ID}}, Keep: 1})
+	_, err = inside.CreateIndex(t.Context(), options, engine.Index{Name: "x", Column: "absent", Type: "btree", Params: map[string]any{}, Parts: [][]uint32{{remote.snapshot().Fragments[0].ID}}, Keep: 1})
 	told, _ := os.ReadFile(marks + "/head")
 	toldSecond, _ := os.ReadFile(marks + "/second")
 	if err == nil || !strings.Contains(err.Error(), "a Ray task failed: KeyError") || !strings.Contains(string(told)+string(toldSecond), "77s") {
