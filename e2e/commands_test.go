@@ -39,7 +39,8 @@ func TestPlanAndInspectNeedNoEngineAndWriteNothing(t *testing.T) {
 	before := lancetest.Files(t, h.dir)
 
 	stdout, _ := h.run(0, "plan", "--config", h.policy)
-	expectText(t, stdout, `a \x1b[31m b.lance`, "would run", "rewrite 9 fragments", "10 unindexed rows", "policy.yaml:3", "first saw the table")
+	expectText(t, stdout,
+		`a \x1b[31m b.lance`, "would run", "rewrite 9 fragments", "10 unindexed rows", "policy.yaml:3", "first saw the table")
 	var found struct {
 		Version, Rows, Fragments int
 		DeletedRows              int  `json:"deleted_rows"`

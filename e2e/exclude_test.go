@@ -46,7 +46,8 @@ func TestLanceDBsNamesExcludeAndAPatternWithoutAMatchIsReported(t *testing.T) {
 			daemon.stop()
 			said["run"] = daemon.log()
 			for name, text := range said {
-				if strings.Count(text, "matches no table") != 1 || !strings.Contains(text, `"adit`) || !strings.Contains(text, "policy.yaml:4") {
+				if strings.Count(text, "matches no table") != 1 || !strings.Contains(text, `"adit`) ||
+					!strings.Contains(text, "policy.yaml:4") {
 					t.Errorf("%s should warn of adit alone:\n%s", name, text)
 				}
 			}

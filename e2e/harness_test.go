@@ -231,7 +231,8 @@ func (p *process) workers() (pids []int) {
 			continue
 		}
 		// A zombie has no command line.
-		if cmdline, _ := os.ReadFile("/proc/" + strconv.Itoa(entry.PID) + "/cmdline"); bytes.Contains(cmdline, []byte("lancekeeper_worker")) {
+		cmdline, _ := os.ReadFile("/proc/" + strconv.Itoa(entry.PID) + "/cmdline")
+		if bytes.Contains(cmdline, []byte("lancekeeper_worker")) {
 			pids = append(pids, entry.PID)
 		}
 	}

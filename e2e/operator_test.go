@@ -211,7 +211,9 @@ func TestHealthFollowsOutcomesAcrossARestart(t *testing.T) {
 	data := filepath.Join(tb.Path, "data")
 	must(t, os.Rename(data, data+".away"))
 	daemon := c.start()
-	c.awaitTable(tb.Path, "has failed for too long", func(d api.Detail) bool { return strings.Contains(fmt.Sprint(d.Problems), "has not succeeded") })
+	c.awaitTable(tb.Path, "has failed for too long", func(d api.Detail) bool {
+		return strings.Contains(fmt.Sprint(d.Problems), "has not succeeded")
+	})
 	daemon.stop()
 
 	c.start()
@@ -261,7 +263,9 @@ func TestTheAPIIsGuardedAndFollowsAReload(t *testing.T) {
 	}
 	c.setToken("first-token")
 	reload("token_file: token", "policy reloaded")
-	for _, route := range []string{"GET /metrics", "GET /api/v1/tables", "GET /api/v1/history", "POST /api/v1/pause", "POST /api/v1/commits"} {
+	for _, route := range []string{
+		"GET /metrics", "GET /api/v1/tables", "GET /api/v1/history", "POST /api/v1/pause", "POST /api/v1/commits",
+	} {
 		c.expect(401, route, "", "Authorization", "")
 	}
 	c.expect(200, "GET /readyz", "", "Authorization", "")

@@ -84,7 +84,8 @@ func (b *browser) eval(expression string) string {
 func (b *browser) await(selector, text string) {
 	b.t.Helper()
 	eventually(b.t, selector+" shows "+text, func() bool {
-		return b.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].some((x) => x.checkVisibility() && x.textContent.includes(%q))`, selector, text)) == "true"
+		const visible = `[...document.querySelectorAll(%q)].some((x) => x.checkVisibility() && x.textContent.includes(%q))`
+		return b.eval(fmt.Sprintf(visible, selector, text)) == "true"
 	})
 }
 

@@ -71,7 +71,8 @@ func TestS3ACommitThatLandsButAnswers500LosesNothing(t *testing.T) {
 		}
 		tb.Check(t)
 	}
-	h.setPolicy("defaults: {prune: {keep: 0s, keep_versions: 1, allow_short_retention: true}, sweep: {empty_after: 0s, expired_after: 0s, allow_short_retention: true}}")
+	h.setPolicy("defaults: {prune: {keep: 0s, keep_versions: 1, allow_short_retention: true}, " +
+		"sweep: {empty_after: 0s, expired_after: 0s, allow_short_retention: true}}")
 	h.do(0, "once", "--only", "prune,sweep")
 	if got := h.inspect(h.files(tb)); got.Versions != 1 {
 		t.Errorf("%+v", got)
@@ -116,7 +117,8 @@ func TestS3PruneKeepsToItsRateAndAsksForNoFileByItself(t *testing.T) {
 	if run.Figures["versions_removed"] != 6 || run.End.Sub(run.Start).Seconds() < 1.5 {
 		t.Errorf("%+v", run)
 	}
-	if i := slices.IndexFunc(requests, func(r string) bool { return strings.Contains(r, "t.lance/data/") && !strings.Contains(r, "prefix=") }); i >= 0 {
+	ofData := func(r string) bool { return strings.Contains(r, "t.lance/data/") && !strings.Contains(r, "prefix=") }
+	if i := slices.IndexFunc(requests, ofData); i >= 0 {
 		t.Errorf("a request for one fragment: %s", requests[i])
 	}
 }
@@ -145,7 +147,8 @@ func TestS3TheWorkerGoesWhereThePolicySaysAndTellsNoSecret(t *testing.T) {
 	for _, name := range []string{"AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "ENDPOINT"} {
 		h.env = append(h.env, name+"="+string(decoy.Endpoint))
 	}
-	h.env = append(h.env, "AWS_ACCESS_KEY_ID=decoy", "AWS_SECRET_ACCESS_KEY=decoy", "AWS_SESSION_TOKEN=decoy", "TOKEN=decoy", "AWS_REGION=decoy")
+	h.env = append(h.env,
+		"AWS_ACCESS_KEY_ID=decoy", "AWS_SECRET_ACCESS_KEY=decoy", "AWS_SESSION_TOKEN=decoy", "TOKEN=decoy", "AWS_REGION=decoy")
 	var writes atomic.Int64
 	h.proxy.Inject(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if strings.Contains(fmt.Sprint(r.Header), "decoy") {
@@ -153,7 +156,8 @@ func TestS3TheWorkerGoesWhereThePolicySaysAndTellsNoSecret(t *testing.T) {
 		}
 		if r.Method == http.MethodPut && writes.Add(1) == 1 {
 			w.WriteHeader(http.StatusForbidden)
-			fmt.Fprintf(w, "<Error><Code>SignatureDoesNotMatch</Code><Message>%s</Message><CanonicalRequest>PUT\nx-amz-security-token:renewed-7d2a\n</CanonicalRequest></Error>", lancetest.S3Secret)
+			fmt.Fprintf(w, "<Error><Code>SignatureDoesNotMatch</Code><Message>%s</Message>"+
+				"<CanonicalRequest>PUT\nx-amz-security-token:renewed-7d2a\n</CanonicalRequest></Error>", lancetest.S3Secret)
 			return
 		}
 		server.ServeHTTP(w, r)

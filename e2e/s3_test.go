@@ -189,7 +189,8 @@ func TestS3SingleActionsAndTheirDryRuns(t *testing.T) {
 	_, deadErr := os.Stat(dead)
 	_, buildingErr := os.Stat(building + "/part0")
 	runs := h.runs(policy.Sweep)
-	if deadErr == nil || buildingErr != nil || runs[0].Figures["directories_removed"] != 1 || runs[0].End.Sub(runs[0].Start) < 500*time.Millisecond {
+	if deadErr == nil || buildingErr != nil || runs[0].Figures["directories_removed"] != 1 ||
+		runs[0].End.Sub(runs[0].Start) < 500*time.Millisecond {
 		t.Errorf("the dead directory: %v; the one being built: %v; %+v", deadErr, buildingErr, runs)
 	}
 }
@@ -210,11 +211,13 @@ func TestS3LooksCostFewRequests(t *testing.T) {
 	requests := h.proxy.Take()
 	ofTable := slices.DeleteFunc(slices.Clone(requests), func(r string) bool { return !strings.Contains(r, "t.lance") })
 	// One more look may have been cut short.
-	if looks := daemon.count("looked") - 1; len(ofTable) < looks || len(ofTable) > 2*(looks+1) || len(requests)-len(ofTable) > daemon.count("rescanned") {
+	looks := daemon.count("looked") - 1
+	if len(ofTable) < looks || len(ofTable) > 2*(looks+1) || len(requests)-len(ofTable) > daemon.count("rescanned") {
 		t.Errorf("%d looks took:\n%s", looks, strings.Join(requests, "\n"))
 	}
 
-	h.setPolicy(`triggers: {rescan: off, nats: {url: "` + url + `"}}` + "\ndefaults: {cooldown: 1h, prune: {cooldown: 1h}, sweep: {cooldown: 1h}}")
+	h.setPolicy(`triggers: {rescan: off, nats: {url: "` + url + `"}}` +
+		"\ndefaults: {cooldown: 1h, prune: {cooldown: 1h}, sweep: {cooldown: 1h}}")
 	cost := func(events int) int {
 		busy, last := h.create("busy.lance", small), h.root+"/last.lance"
 		must(t, os.RemoveAll(h.files(tb)))
@@ -233,7 +236,9 @@ func TestS3LooksCostFewRequests(t *testing.T) {
 		announce(t, conn, h.create("last.lance", lancetest.Spec{Rows: 1}).Path)
 		eventually(t, "all events are in", func() bool { return strings.Contains(daemon.log(), `"looked","table":"`+last) })
 		daemon.stop()
-		return len(slices.DeleteFunc(h.proxy.Take(), func(r string) bool { return !strings.Contains(r, "busy") && !strings.Contains(r, "absent") }))
+		return len(slices.DeleteFunc(h.proxy.Take(), func(r string) bool {
+			return !strings.Contains(r, "busy") && !strings.Contains(r, "absent")
+		}))
 	}
 	few, many := cost(10), cost(1000)
 	if t.Logf("10 events took %d requests, and 1,000 took %d", few, many); few == 0 || many > 2*few {
@@ -250,8 +255,10 @@ func TestS3EventsCannotLeadOutsideThePolicy(t *testing.T) {
 	excluded := h.create("excluded.lance", untidy)
 	daemon := h.start()
 	uris := []string{
-		outside.Path, excluded.Path, h.root + "/../db-other/t.lance", h.root + "/%2e%2e/db-other/t.lance", h.root + "/..%2Fdb-other/t.lance",
-		h.root + "//excluded.lance", h.root + "/./excluded.lance", h.root + "/%65xcluded.lance/", h.root + "/excluded.lance?x", h.root + "/excluded.lance#x",
+		outside.Path, excluded.Path,
+		h.root + "/../db-other/t.lance", h.root + "/%2e%2e/db-other/t.lance", h.root + "/..%2Fdb-other/t.lance",
+		h.root + "//excluded.lance", h.root + "/./excluded.lance", h.root + "/%65xcluded.lance/",
+		h.root + "/excluded.lance?x", h.root + "/excluded.lance#x",
 		h.root + "/excluded.lance ", "s3://other/db/t.lance", strings.Replace(h.root, "s3:", "s3+ddb:", 1) + "/excluded.lance",
 	}
 	for _, uri := range uris {

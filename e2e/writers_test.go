@@ -104,7 +104,8 @@ func TestWritersTriggerUpkeepUnderEveryLogin(t *testing.T) {
 func TestThePythonClient(t *testing.T) {
 	url := startBroker(t, &server.Options{Users: []*server.User{
 		{Username: "app", Password: "hunter2/@"},
-		{Username: "reader", Password: "hunter2", Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{">"}}}},
+		{Username: "reader", Password: "hunter2",
+			Permissions: &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{">"}}}},
 	}})
 	env := append(newPythonKit(t).sourceEnv(t), "TEST_NATS_URL="+url)
 	must(t, command(pythonClient, env, lancetest.LanceDB(t, "0.40.0").Python(), "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests"))
@@ -146,7 +147,8 @@ lance.write_dataset(rows(100, 1100), uri, mode="append", max_rows_per_file=100)`
 	must(t, err)
 	lancetest.Files(t, examples)
 	driver := exec.Command(lancetest.Python(t), "-c", distributedWrite, path)
-	driver.Env = slices.Concat(os.Environ(), newPythonKit(t).sourceEnv(t, examples), []string{"NATS_URL=" + strings.Replace(url, "//", "//hunter2@", 1)})
+	driver.Env = slices.Concat(os.Environ(), newPythonKit(t).sourceEnv(t, examples),
+		[]string{"NATS_URL=" + strings.Replace(url, "//", "//hunter2@", 1)})
 	output := &process{t: t}
 	driver.Stdout, driver.Stderr = output, output
 	release, err := driver.StdinPipe()

@@ -233,7 +233,9 @@ func FuzzLoad(f *testing.F) {
 			rules := config.Rules(root + "/t.lance")
 			snap := &table.Snapshot{Versions: []table.Version{{Number: 1}}}
 			snap.Fragments = []table.Fragment{{ID: 0, Rows: 10}, {ID: 1, Rows: 10, Deleted: 5}}
-			decided := plan.Decide(plan.Input{Table: snap, History: &plan.History{}, Settings: &rules.Settings, Engine: "15.0.0", Now: time.Now()})
+			decided := plan.Decide(plan.Input{
+				Table: snap, History: &plan.History{}, Settings: &rules.Settings, Engine: "15.0.0", Now: time.Now(),
+			})
 			if len(decided.Decisions) != len(policy.Actions) {
 				t.Fatalf("the rules give %+v", decided)
 			}

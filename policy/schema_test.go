@@ -32,20 +32,22 @@ func anyOf(choices ...object) object { return object{"anyOf": choices} }
 // valueSchemas check the form of a value. Only the loader checks its range.
 func valueSchemas() object {
 	variable, loose := matching(`\$\{`), object{"type": []string{"string", "number", "boolean"}}
-	onOff := anyOf(object{"type": "boolean"}, matching(`^(true|false|yes|no|on|off|True|False|Yes|No|On|Off|TRUE|FALSE|YES|NO|ON|OFF)$`), variable)
+	onOff := anyOf(object{"type": "boolean"},
+		matching(`^(true|false|yes|no|on|off|True|False|Yes|No|On|Off|TRUE|FALSE|YES|NO|ON|OFF)$`), variable)
 	return object{
 		"boolean":  onOff,
 		"mode":     anyOf(object{"const": "auto"}, ref("boolean")),
 		"duration": anyOf(matching(`^(0|(\d+(\.\d+)? ?[a-z]+ ?)+)$`), object{"const": 0}, variable),
-		"size":     anyOf(matching(`^(0|\d{5,}|\d+(\.\d+)? ?[A-Za-z]+)$`), object{"type": "integer", "minimum": 1 << 16}, object{"const": 0}, variable),
-		"ratio":    anyOf(object{"type": "number", "minimum": 0, "maximum": 1}, matching(`^[\d.]+ ?%?$`), variable),
-		"integer":  anyOf(object{"type": "integer", "minimum": 0}, matching(`^[\d_]+$`), variable),
-		"release":  anyOf(object{"type": "number"}, matching(releasePattern.String()), variable),
-		"window":   anyOf(object{"const": "any"}, matching(windowPattern.String()), variable),
-		"type":     anyOf(object{"enum": slices.Sorted(maps.Keys(lance.IndexTypes))}, variable),
-		"names":    anyOf(object{"type": "array", "items": ref("text")}, ref("text")),
-		"options":  object{"type": "object", "additionalProperties": ref("text")},
-		"text":     loose,
+		"size": anyOf(matching(`^(0|\d{5,}|\d+(\.\d+)? ?[A-Za-z]+)$`),
+			object{"type": "integer", "minimum": 1 << 16}, object{"const": 0}, variable),
+		"ratio":   anyOf(object{"type": "number", "minimum": 0, "maximum": 1}, matching(`^[\d.]+ ?%?$`), variable),
+		"integer": anyOf(object{"type": "integer", "minimum": 0}, matching(`^[\d_]+$`), variable),
+		"release": anyOf(object{"type": "number"}, matching(releasePattern.String()), variable),
+		"window":  anyOf(object{"const": "any"}, matching(windowPattern.String()), variable),
+		"type":    anyOf(object{"enum": slices.Sorted(maps.Keys(lance.IndexTypes))}, variable),
+		"names":   anyOf(object{"type": "array", "items": ref("text")}, ref("text")),
+		"options": object{"type": "object", "additionalProperties": ref("text")},
+		"text":    loose,
 	}
 }
 
@@ -74,7 +76,9 @@ func with(base, more object) object {
 
 func schema() object {
 	anchors := object{"patternProperties": object{"^(x-|<<$)": true}}
-	rules := with(properties(ruleKeys, ""), object{"indices": object{"type": "array", "items": ref("index"), "description": "indices to build if missing"}})
+	rules := with(properties(ruleKeys, ""), object{
+		"indices": object{"type": "array", "items": ref("index"), "description": "indices to build if missing"},
+	})
 	defs, inEntry := valueSchemas(), object{
 		"path":    with(ref("text"), object{"description": "a table, a directory of tables, a glob, or s3://bucket/prefix"}),
 		"exclude": with(ref("names"), object{"description": "patterns that start at path"}),
@@ -82,13 +86,19 @@ func schema() object {
 	for name := range rules {
 		inEntry[name] = ref("defaults/properties/" + name)
 	}
-	params := object{"type": []string{"object", "null"}, "propertyNames": object{"enum": slices.Sorted(maps.Keys(indexParams))}, "description": "parameters of the type"}
+	params := object{
+		"type":          []string{"object", "null"},
+		"propertyNames": object{"enum": slices.Sorted(maps.Keys(indexParams))},
+		"description":   "parameters of the type",
+	}
 	defs["defaults"] = with(mapping(rules), anchors)
 	defs["entry"] = with(with(mapping(inEntry), anchors), object{"type": []string{"object", "string"}, "required": []string{"path"}})
-	defs["index"] = with(with(mapping(with(properties(indexKeys, ""), object{"params": params})), anchors), object{"required": []string{"column", "type"}})
+	defs["index"] = with(with(mapping(with(properties(indexKeys, ""), object{"params": params})), anchors),
+		object{"required": []string{"column", "type"}})
 	top := with(properties(configKeys, ""), object{"defaults": ref("defaults"), "tables": object{"type": "array", "items": ref("entry")}})
 	return with(with(mapping(top), anchors), object{
-		"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "lancekeeper policy", "required": []string{"tables"}, "$defs": defs,
+		"$schema": "https://json-schema.org/draft/2020-12/schema",
+		"title":   "lancekeeper policy", "required": []string{"tables"}, "$defs": defs,
 	})
 }
 

@@ -54,7 +54,8 @@ func contend(t *testing.T, kind string, changes int, withDaemon bool) (failures 
 	writers("create", path)
 
 	lancetest.Python(t)
-	must(t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte("listen: off\ntables: [{path: t.lance}]\ndefaults: {cooldown: 500ms}"), 0o600))
+	const policy = "listen: off\ntables: [{path: t.lance}]\ndefaults: {cooldown: 500ms}"
+	must(t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte(policy), 0o600))
 	var log bytes.Buffer
 	daemon := command(product, dir, "run", "--log-format", "json")
 	if daemon.Stderr = &log; withDaemon {

@@ -207,7 +207,8 @@ func (r *race) overtake(steps ...string) {
 // command gives each maintainer a state directory of its own.
 func (r *race) command(endpoint lancetest.Endpoint, line string) *exec.Cmd {
 	dir := r.t.TempDir()
-	policy := fmt.Sprintf("tables: [{path: %q, storage_options: %s}]\ndefaults: {oldest_client: '15', prune: {keep: %s, allow_short_retention: true}}",
+	policy := fmt.Sprintf("tables: [{path: %q, storage_options: %s}]\n"+
+		"defaults: {oldest_client: '15', prune: {keep: %s, allow_short_retention: true}}",
 		r.Path, endpoint.YAML(), r.keep)
 	must(r.t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte(policy), 0o600))
 	return command(product, dir, append(strings.Fields(line), r.Path)...)

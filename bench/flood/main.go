@@ -81,7 +81,8 @@ func serve(tables []string) {
 	}
 	s := source{conn: must(nats.Connect(broker.ClientURL()))}
 	for i, uri := range tables {
-		commit := must(events.NewCommit(uri, events.WithVersion(uint64(i+1)), events.WithOperation("append"), events.WithRows(200), events.WithWriter("ingest-3")))
+		commit := must(events.NewCommit(uri,
+			events.WithVersion(uint64(i+1)), events.WithOperation("append"), events.WithRows(200), events.WithWriter("ingest-3")))
 		s.messages = append(s.messages, must(json.Marshal(commit)))
 	}
 	fmt.Println(broker.ClientURL())

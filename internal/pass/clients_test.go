@@ -21,7 +21,8 @@ func TestOlderApplicationsReadAndWriteAfterEveryAction(t *testing.T) {
 			r := newRig(t, lancetest.LanceDB(t, version).Create(t, tablePath(t), spec),
 				deferring+", optimize_indices: {max_segments: 2}, prune: {keep: 0, allow_short_retention: true}")
 			for round := range 3 {
-				for _, action := range []policy.Action{policy.OptimizeIndices, policy.Compact, policy.OptimizeIndices, policy.Remap, policy.Prune} {
+				actions := []policy.Action{policy.OptimizeIndices, policy.Compact, policy.OptimizeIndices, policy.Remap, policy.Prune}
+				for _, action := range actions {
 					r.Append(t, 20)
 					r.Upsert(t, round*50, round*50+5)
 					report := r.now(action)
@@ -39,7 +40,8 @@ func TestOlderApplicationsReadAndWriteAfterEveryAction(t *testing.T) {
 }
 
 func engineOf(t *testing.T, version string) *engine.Engine {
-	e := engine.New(engine.Options{Python: lancetest.LanceRelease(t, version).Python(), Timeout: 5 * time.Minute, Idle: time.Minute}, zap.NewNop())
+	python := lancetest.LanceRelease(t, version).Python()
+	e := engine.New(engine.Options{Python: python, Timeout: 5 * time.Minute, Idle: time.Minute}, zap.NewNop())
 	t.Cleanup(e.Close)
 	return e
 }
@@ -92,7 +94,9 @@ func TestAnOlderEngineRefusesANewerTable(t *testing.T) {
 }
 
 func TestTablesOfEarlierReleasesAreMaintained(t *testing.T) {
-	for _, name := range []string{"new_indexed", "new_v1names", "old_husks", "old_indexed", "reuse_chain", "reuse_external", "reuse_fresh"} {
+	for _, name := range []string{
+		"new_indexed", "new_v1names", "old_husks", "old_indexed", "reuse_chain", "reuse_external", "reuse_fresh",
+	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(lancetest.Fixture(t, name), "t.lance")
 			ids := func(indexed bool) (found []int) {

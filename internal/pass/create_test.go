@@ -26,7 +26,9 @@ func declaring(indices ...string) string {
 func listOf(indices []string) string { return "{" + strings.Join(indices, "}, {") + "}" }
 
 func everyType(options string) (indices []string) {
-	for _, pair := range []string{"id btree", "kind bitmap", "ts zonemap", "serial bloomfilter", "code ngram", "labels label_list", "text fts", "vector ivf_flat"} {
+	for _, pair := range []string{
+		"id btree", "kind bitmap", "ts zonemap", "serial bloomfilter", "code ngram", "labels label_list", "text fts", "vector ivf_flat",
+	} {
 		column, kind, _ := strings.Cut(pair, " ")
 		indices = append(indices, fmt.Sprintf("column: %s, type: %s, %s", column, kind, options))
 	}
@@ -141,13 +143,15 @@ result["Single"] = recall()`, map[string]any{"path": r.Path, "kind": "ivf_" + ki
 
 func TestNestedColumnsAndMixedScripts(t *testing.T) {
 	r := newRig(t, &lancetest.Table{Path: tablePath(t)}, declaring(
-		"column: doc.body, type: fts, num_segments: 2, params: {base_tokenizer: ngram, min_ngram_length: 2, max_ngram_length: 3, ascii_folding: false}",
+		"column: doc.body, type: fts, num_segments: 2, "+
+			"params: {base_tokenizer: ngram, min_ngram_length: 2, max_ngram_length: 3, ascii_folding: false}",
 		"column: doc.page.no, type: btree", "column: doc.at, type: ivf_flat, num_segments: 2"))
 	var found map[string][]int
 	python := func(code string) { lancetest.Lance(t).Call(t, code, map[string]any{"path": r.Path}, &found) }
 	python(`
 import lance, pyarrow as pa
-bodies = ["我们在北京学习 database 设计", "東京でデータベースを学ぶ", "plain English words", "北京と東京 travel"] + ["zzz"] * 596
+bodies = ["我们在北京学习 database 设计", "東京でデータベースを学ぶ",
+          "plain English words", "北京と東京 travel"] + ["zzz"] * 596
 doc = pa.struct({"body": pa.string(), "page.no": pa.int64(), "at": pa.list_(pa.float32(), 2)})
 docs = pa.array([{"body": b, "page.no": i, "at": [i, i % 7]} for i, b in enumerate(bodies)], doc)
 lance.write_dataset(pa.table({"id": range(600), "doc": docs}), path, max_rows_per_file=150)
@@ -166,14 +170,19 @@ for term in ["北京", "東京", "データ", "database", "english"]:
     result[term] = ids("MatchQuery", full_text_query=MatchQuery(term, "doc.body", operator=FullTextOperator.AND))
 result["page"] = ids("ScalarIndexQuery", filter="doc.` + "`page.no`" + ` = 7")
 result["near"] = ids("ANN", nearest={"column": "doc.at", "q": [9, 2], "k": 1})`)
-	want := map[string][]int{"北京": {0, 3}, "東京": {1, 3}, "データ": {1}, "database": {0}, "english": {2}, "page": {7}, "near": {9}}
+	want := map[string][]int{
+		"北京": {0, 3}, "東京": {1, 3}, "データ": {1}, "database": {0}, "english": {2}, "page": {7}, "near": {9},
+	}
 	if !maps.EqualFunc(found, want, slices.Equal) {
 		t.Errorf("found %v, want %v", found, want)
 	}
 }
 
 func TestCreateAppendOptimizeAppendThenDeferredCompaction(t *testing.T) {
-	indices := []string{"column: text, type: fts, num_segments: 2", "column: ts, type: zonemap, num_segments: 3, params: {rows_per_zone: 16}"}
+	indices := []string{
+		"column: text, type: fts, num_segments: 2",
+		"column: ts, type: zonemap, num_segments: 3, params: {rows_per_zone: 16}",
+	}
 	r := create(t, tenFragments, declaring(indices...))
 	r.pass()
 	r.Append(t, 40)
@@ -188,7 +197,8 @@ func TestCreateAppendOptimizeAppendThenDeferredCompaction(t *testing.T) {
 
 	// More are built, and one is replaced, while the reuse index is there.
 	indices[0] += ", params: {stem: false}"
-	r.setPolicy(declaring(append(indices, "column: id, type: btree, num_segments: 6", "column: kind, type: bitmap, num_segments: 2", "column: vector, type: ivf_flat, num_segments: 2")...))
+	r.setPolicy(declaring(append(indices, "column: id, type: btree, num_segments: 6",
+		"column: kind, type: bitmap, num_segments: 2", "column: vector, type: ivf_flat, num_segments: 2")...))
 	r.expectRuns(r.now(policy.CreateIndex), policy.CreateIndex)
 	r.Check(t)
 	r.DeleteEvery(t, 5, 2)
@@ -211,7 +221,8 @@ func TestReconciling(t *testing.T) {
 	theirs, version := r.segments(), r.snapshot().Version
 	r.expectSettled() // adopted under the names they have, from the manifest alone
 
-	r.setPolicy(declaring("column: serial, type: bloomfilter, params: {number_of_items: 8192}", "column: vector, type: ivf_pq, params: {num_partitions: 2}"))
+	r.setPolicy(declaring("column: serial, type: bloomfilter, params: {number_of_items: 8192}",
+		"column: vector, type: ivf_pq, params: {num_partitions: 2}"))
 	if runs := r.pass().Runs; len(runs) != 1 || runs[0].Figures["indices_examined"] != 2 {
 		t.Fatalf("the engine should be asked once: %+v", runs)
 	}
@@ -263,7 +274,8 @@ func TestAChangeOfTypeLeavesNoOldSegment(t *testing.T) {
 }
 
 func TestVectorIndexWaitsForRowsAndIsRetrained(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 100}, declaring("column: vector, type: ivf_flat, params: {metric: dot, target_partition_size: 300}"))
+	r := create(t, lancetest.Spec{Rows: 100},
+		declaring("column: vector, type: ivf_flat, params: {metric: dot, target_partition_size: 300}"))
 	if report := r.pass(); len(report.Runs) > 0 || !strings.Contains(createStep(report).Reason, "waits for 256 rows") {
 		t.Fatalf("%+v", report)
 	}
@@ -391,7 +403,8 @@ func TestAReaderQueriesThroughReplacements(t *testing.T) {
 func TestBuildsSuitOlderApplications(t *testing.T) {
 	for _, version := range []string{"0.34.0", "0.40.0"} {
 		t.Run("lancedb "+version, func(t *testing.T) {
-			r := newRig(t, lancetest.LanceDB(t, version).Create(t, tablePath(t), lancetest.Spec{Rows: 300}), declaring(everyType("num_segments: 2")...))
+			r := newRig(t, lancetest.LanceDB(t, version).Create(t, tablePath(t), lancetest.Spec{Rows: 300}),
+				declaring(everyType("num_segments: 2")...))
 			r.Append(t, 300)
 			r.ahead = 30 * day // a writer that comes by seldom still counts
 			report := r.pass()

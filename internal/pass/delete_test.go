@@ -153,7 +153,8 @@ func TestExistingHistoryStaysUntilKeepIsSet(t *testing.T) {
 }
 
 func TestAVersionsAgeCountsFromItsReplacement(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 300, Indices: three}, "compact: {enabled: false}, optimize_indices: {num_indices_to_merge: 1}, "+pruningAged)
+	r := create(t, lancetest.Spec{Rows: 300, Indices: three},
+		"compact: {enabled: false}, optimize_indices: {num_indices_to_merge: 1}, "+pruningAged)
 	r.Append(t, 50)
 	lancetest.Age(t, r.Path, 30*day)
 	held := r.snapshot().Version
@@ -178,7 +179,8 @@ func TestDeletionIsWithheld(t *testing.T) {
 		alert  string
 		sweeps bool
 	}{
-		{"a shallow clone", func(r *rig) { r.Clone(r.t, filepath.Join(filepath.Dir(r.Path), "nested", "clone.lance")) }, "clone.lance is a shallow clone", false},
+		{"a shallow clone", func(r *rig) { r.Clone(r.t, filepath.Join(filepath.Dir(r.Path), "nested", "clone.lance")) },
+			"clone.lance is a shallow clone", false},
 		{"a damaged old manifest", func(r *rig) { must(r.t, os.Truncate(r.manifest(2), 10)) }, "is damaged", false},
 		{"a missing data file", func(r *rig) { must(r.t, os.Remove(glob(filepath.Join(r.Path, "data"))[0])) }, "which is missing", false},
 		{"a missing index file", func(r *rig) { must(r.t, os.Remove(glob(r.firstSegment())[0])) }, "which is missing", false},

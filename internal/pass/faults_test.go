@@ -31,7 +31,9 @@ if "commit" in globals() and "-c" not in sys.argv:
 	launcher := fmt.Sprintf("#!/bin/sh\nPYTHONPATH=%q exec %q \"$@\"\n", dir, lancetest.Python(r.t))
 	must(r.t, os.WriteFile(filepath.Join(dir, "sitecustomize.py"), []byte(source), 0o600))
 	must(r.t, os.WriteFile(filepath.Join(dir, "python"), []byte(launcher), 0o700))
-	e := engine.New(engine.Options{Python: filepath.Join(dir, "python"), MemoryLimit: memoryLimit, Timeout: 5 * time.Minute, Idle: time.Minute}, zap.NewNop())
+	e := engine.New(engine.Options{
+		Python: filepath.Join(dir, "python"), MemoryLimit: memoryLimit, Timeout: 5 * time.Minute, Idle: time.Minute,
+	}, zap.NewNop())
 	r.t.Cleanup(e.Close)
 	r.runner.Engine = e
 }

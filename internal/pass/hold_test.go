@@ -104,7 +104,8 @@ def commit(real, *args):
     os.kill(os.getpid(), 9)`, 0)
 	r.try(r.rules())
 	history, _, err := r.runner.State.History(t.Context(), r.Path, r.snapshot().Identity)
-	if got := r.snapshot().Summary(); err != nil || got.Fragments != 1 || len(history.Compactions) > 0 || history.Unchecked != nil || history.Hold != nil {
+	got := r.snapshot().Summary()
+	if err != nil || got.Fragments != 1 || len(history.Compactions) > 0 || history.Unchecked != nil || history.Hold != nil {
 		t.Fatalf("%+v, %+v, %v", got, history, err)
 	}
 }

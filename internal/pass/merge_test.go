@@ -13,7 +13,8 @@ const everyRow = "cooldown: 0, optimize_indices: {min_unindexed_rows: 1}"
 func TestALightVectorIndexMergesAheadOfTheOthers(t *testing.T) {
 	for _, mode := range []string{"false", "true"} {
 		t.Run("defer="+mode, func(t *testing.T) {
-			r := create(t, lancetest.Spec{Rows: 2000, Indices: []string{"ivf_pq", "bitmap"}}, everyRow+", compact: {defer_index_remap: "+mode+"}")
+			r := create(t, lancetest.Spec{Rows: 2000, Indices: []string{"ivf_pq", "bitmap"}},
+				everyRow+", compact: {defer_index_remap: "+mode+"}")
 			for round := range 5 {
 				r.Upsert(t, round*300, round*300+50)
 				r.Append(t, 350)

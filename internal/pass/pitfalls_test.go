@@ -33,7 +33,8 @@ for id in random.Random(d.version).choices(range(500), k=50):
 		peak.fragments, peak.manifests = max(peak.fragments, int64(len(snap.Fragments))), max(peak.manifests, bytes)
 		r.pass()
 	}
-	if first, second := peaks[0], peaks[1]; second.fragments > 60 || second.manifests > first.manifests*12/10 || r.snapshot().Summary().Rows != 500 {
+	first, second := peaks[0], peaks[1]
+	if second.fragments > 60 || second.manifests > first.manifests*12/10 || r.snapshot().Summary().Rows != 500 {
 		t.Fatalf("%+v, then %+v", first, second)
 	}
 }
@@ -99,7 +100,8 @@ func TestThousandsOfFragmentsUnderALowOpenFileLimit(t *testing.T) {
 	r := wide(t, "", 5000, 1, 10)
 	r.inject("import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))", 0)
 	report := r.try(r.rules())
-	if run := report.Runs[0]; (run.Outcome != state.Succeeded || report.Table.Fragments != 1) && !strings.Contains(run.Error, "open-file limit") {
+	run := report.Runs[0]
+	if (run.Outcome != state.Succeeded || report.Table.Fragments != 1) && !strings.Contains(run.Error, "open-file limit") {
 		t.Fatalf("%+v", run)
 	}
 }

@@ -221,10 +221,14 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	declare("column: ts, type: zonemap, num_segments: 2")
 	both(false, policy.CreateIndex)
 	options := engine.Table{URI: remote.Path, Version: remote.snapshot().Version, StorageOptions: map[string]string{"timeout": "77s"}}
-	_, err = inside.CreateIndex(t.Context(), options, engine.Index{Name: "x", Column: "absent", Type: "btree", Params: map[string]any{}, Parts: [][]uint32{{remote.snapshot().Fragments[0].ID}}, Keep: 1})
+	_, err = inside.CreateIndex(t.Context(), options, engine.Index{
+		Name: "x", Column: "absent", Type: "btree", Params: map[string]any{},
+		Parts: [][]uint32{{remote.snapshot().Fragments[0].ID}}, Keep: 1,
+	})
 	told, _ := os.ReadFile(marks + "/head")
 	toldSecond, _ := os.ReadFile(marks + "/second")
-	if err == nil || !strings.Contains(err.Error(), "a Ray task failed: KeyError") || !strings.Contains(string(told)+string(toldSecond), "77s") {
+	if err == nil || !strings.Contains(err.Error(), "a Ray task failed: KeyError") ||
+		!strings.Contains(string(told)+string(toldSecond), "77s") {
 		t.Fatalf("a task with options %s%s gave %v", told, toldSecond, err)
 	}
 	remote.runner.Engine = inside

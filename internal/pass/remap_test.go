@@ -99,7 +99,8 @@ func TestAutoDefersOnlyWithOldestClientAndWhereItWritesLess(t *testing.T) {
 			}
 			report := r.pass()
 			r.expectRuns(report, policy.Compact)
-			if report.Table.ReuseVersions != c.reuse || report.Table.DeletedRows != 0 || !strings.Contains(report.Runs[0].Reason, c.reason) {
+			if report.Table.ReuseVersions != c.reuse || report.Table.DeletedRows != 0 ||
+				!strings.Contains(report.Runs[0].Reason, c.reason) {
 				t.Fatalf("%+v", report.Runs)
 			}
 			r.Check(t)

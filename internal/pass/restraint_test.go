@@ -76,7 +76,8 @@ def commit(real, dataset, results, options):
 		}
 		r.ahead += time.Minute
 	}
-	if got := r.snapshot().Summary(); !strings.HasPrefix(strings.Join(outcomes, " "), "failed failed ok ok") || got.Fragments > 12 || got.Rows != 320 {
+	got := r.snapshot().Summary()
+	if !strings.HasPrefix(strings.Join(outcomes, " "), "failed failed ok ok") || got.Fragments > 12 || got.Rows != 320 {
 		t.Fatalf("outcomes %v left %+v", outcomes, got)
 	}
 }

@@ -134,7 +134,8 @@ func TestWitnessesStayFewAndEveryHandleStaysSafe(t *testing.T) {
 // Lance 15 needs no witness of rows, but each of these still misleads it.
 func TestAStaleHandleMeetsAPrunedChangeOfIndicesOrSchema(t *testing.T) {
 	for change, write := range map[string]string{
-		`d.create_scalar_index("text", "INVERTED", name="fts_idx")`:               `h.create_scalar_index("text", "INVERTED", name="fts_idx")`,
+		`d.create_scalar_index("text", "INVERTED", name="fts_idx")`: `h.create_scalar_index("text", "INVERTED", name="fts_idx")`,
+
 		`lance.write_dataset(pa.table({"other": ["x"]}), path, mode="overwrite")`: `h.insert(rows(500, 510))`,
 		`d.insert(rows(500, 510))`: `h.add_columns({"twice": "id * 2"})`,
 	} {

@@ -42,9 +42,11 @@ func TestDecide(t *testing.T) {
 		{"under the threshold", "", appends(999), optimize, false, "under 1000", 10 * time.Minute},
 		{"in a cooldown", "", tried(recently, 1000), optimize, false, "cooling down", 40 * time.Second},
 		{"an action's own cooldown", "cooldown: 1h, optimize_indices: {cooldown: 20s}", tried(recently, 1000), optimize, true, "", never},
-		{"after a failure", "", tried(plan.Attempt{Failures: 1, Retry: noon.Add(time.Hour), Error: "disk"}, 1000), optimize, false, "after: disk", time.Hour},
+		{"after a failure", "", tried(plan.Attempt{Failures: 1, Retry: noon.Add(time.Hour), Error: "disk"}, 1000),
+			optimize, false, "after: disk", time.Hour},
 		{"inside a window", `optimize_indices: {window: "11:00-12:01"}`, appends(1000), optimize, true, "", never},
-		{"outside a window", `optimize_indices: {window: "22:00-05:00"}`, appends(1000), optimize, false, "outside the window", 10 * time.Hour},
+		{"outside a window", `optimize_indices: {window: "22:00-05:00"}`, appends(1000),
+			optimize, false, "outside the window", 10 * time.Hour},
 		{"a schedule ahead", `optimize_indices: {schedule: "5 12 * * *"}`, appends(1), optimize, false, "under 1000", 5 * time.Minute},
 		{"disabled", "optimize_indices: {enabled: false}", appends(1000), optimize, false, "disabled", never},
 		{"observing", "observe_only: true", appends(1000), optimize, false, "only observing", never},
@@ -52,16 +54,20 @@ func TestDecide(t *testing.T) {
 		{"seven small fragments", "", appends(1, 1, 1, 1, 1, 1, 1), compact, false, "no run of them", never},
 		{"eight small fragments", "", appends(1, 1, 1, 1, 1, 1, 1, 1), compact, true, "rewrite 8 fragments", never},
 		{"fresh fragments ahead of indexing", "", appends(500, 500), compact, true, "ahead of indexing", never},
-		{"fresh fragments wait for indexing", "", tried(recently, 1000, 1000, 1000, 1, 1, 1, 1, 1, 1, 1, 1), compact, false, "index update", 40 * time.Second},
+		{"fresh fragments wait for indexing", "", tried(recently, 1000, 1000, 1000, 1, 1, 1, 1, 1, 1, 1, 1),
+			compact, false, "index update", 40 * time.Second},
 		{"32 indexed fragments", "", indexed(32), compact, false, "no run of them", never},
 		{"33 indexed fragments", "", indexed(33), compact, true, "rewrite 33 fragments", never},
-		{"8 indexed fragments and a threshold", "compact: {min_small_fragments: 8}", indexed(8), compact, true, "rewrite 8 fragments", never},
+		{"8 indexed fragments and a threshold", "compact: {min_small_fragments: 8}", indexed(8),
+			compact, true, "rewrite 8 fragments", never},
 		{"at deleted_ratio", "", deletes(100_000), compact, false, "no run of them", never},
 		{"past deleted_ratio", "", deletes(100_001), compact, true, "dropping 100,001 deleted rows", never},
-		{"a heavy job", `heavy: {over: 256MiB, window: "13:00-14:00"}`, deletes(200_000), compact, false, "waits for the window", time.Hour},
+		{"a heavy job", `heavy: {over: 256MiB, window: "13:00-14:00"}`, deletes(200_000),
+			compact, false, "waits for the window", time.Hour},
 		{"a light job", `heavy: {over: 256MiB, window: "13:00-14:00"}`, appends(500, 500), compact, true, "", never},
 		{"deleted rows under a large index", "oldest_client: 13", deletes(200_000), compact, true, "defer the remap", never},
-		{"deferral with an old client", "oldest_client: 8, compact: {defer_index_remap: true}", deletes(200_000), compact, true, "oldest_client is before", never},
+		{"deferral with an old client", "oldest_client: 8, compact: {defer_index_remap: true}", deletes(200_000),
+			compact, true, "oldest_client is before", never},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			k := &keeper{model: newModel(1000), rules: rulesOf(t, c.policy)}
@@ -114,7 +120,8 @@ func TestRefusals(t *testing.T) {
 		k.createIndex(table.BTree)
 		k.append(5000)
 		change(k)
-		if plan := k.decide(); !strings.Contains(plan.Refused, want) || !strings.Contains(plan.Refused, "engine install") || len(plan.Steps) > 0 {
+		plan := k.decide()
+		if !strings.Contains(plan.Refused, want) || !strings.Contains(plan.Refused, "engine install") || len(plan.Steps) > 0 {
 			t.Errorf("want a refusal with %q: %+v", want, plan)
 		}
 	}

@@ -74,7 +74,9 @@ func (w *twin) appendRows(n int) {
 func TestModelAgreesWithLance(t *testing.T) {
 	for _, mode := range []string{"true", "false"} {
 		t.Run("defer_index_remap="+mode, func(t *testing.T) {
-			worker := engine.New(engine.Options{Python: lancetest.Python(t), MemoryLimit: 4 << 30, Timeout: time.Minute, Idle: time.Minute}, zap.NewNop())
+			worker := engine.New(engine.Options{
+				Python: lancetest.Python(t), MemoryLimit: 4 << 30, Timeout: time.Minute, Idle: time.Minute,
+			}, zap.NewNop())
 			defer worker.Close()
 			w := &twin{t: t, rows: map[uint32][]int{}, keeper: &keeper{model: newModel(100), rules: rulesOf(t,
 				"oldest_client: 15, compact: {min_small_fragments: 3, defer_index_remap: "+mode+"}, remap: {max_reuse_versions: 3}, "+

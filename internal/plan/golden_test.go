@@ -101,7 +101,8 @@ func render(o outcome) string {
 			{step.Run, "RUN"}, {step.Wanted() && !step.Run, "WAIT"}, {step.Alert, "ALERT"},
 			{!step.Next.IsZero(), "next in " + step.Next.Sub(noon).String()},
 			{step.Bytes != 0, fmt.Sprint(step.Bytes, " bytes")}, {step.Lacks != 0, fmt.Sprint("lacks ", step.Lacks)},
-			{step.Inherited != 0, fmt.Sprint(step.Inherited, " inherited")}, {step.Witnesses != 0, fmt.Sprint(step.Witnesses, " witnesses")},
+			{step.Inherited != 0, fmt.Sprint(step.Inherited, " inherited")},
+			{step.Witnesses != 0, fmt.Sprint(step.Witnesses, " witnesses")},
 		} {
 			if mark.when {
 				marks = append(marks, mark.text)

@@ -99,7 +99,8 @@ func TestEveryCompactionGainsAndPassesReachAFixedPoint(t *testing.T) {
 
 func TestEqualBatchesAreIndexedCloseToTheOptimum(t *testing.T) {
 	for segments, optimum := range map[int]float64{4: 8.0, 8: 4.3} {
-		k := &keeper{model: newModel(100), rules: rulesOf(t, fmt.Sprintf("compact: {enabled: false}, optimize_indices: {max_segments: %d}", segments))}
+		rules := rulesOf(t, fmt.Sprintf("compact: {enabled: false}, optimize_indices: {max_segments: %d}", segments))
+		k := &keeper{model: newModel(100), rules: rules}
 		k.createIndex(table.BTree)
 		for range 1000 {
 			k.append(1000)

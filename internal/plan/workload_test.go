@@ -21,7 +21,8 @@ type workload struct {
 }
 
 func (w workload) String() string {
-	return fmt.Sprintf("upsert=%t,racing=%t,deferred=%t,row=%dB,%s", w.upsert, w.racing, w.deferred, w.rowBytes, strings.Join(w.indices, "+"))
+	return fmt.Sprintf("upsert=%t,racing=%t,deferred=%t,row=%dB,%s",
+		w.upsert, w.racing, w.deferred, w.rowBytes, strings.Join(w.indices, "+"))
 }
 
 // peaks holds the maxima of a run.
@@ -52,7 +53,9 @@ func (w workload) run(t *testing.T) (p peaks, data, index float64) {
 		k.now = k.now.Add(time.Minute)
 		k.pass(t)
 		// Full fragments grow with the table, as they should.
-		small := slices.DeleteFunc(slices.Clone(k.Fragments), func(f table.Fragment) bool { return f.LiveBytes() >= 256*mib || f.Live() >= 1<<20 })
+		small := slices.DeleteFunc(slices.Clone(k.Fragments), func(f table.Fragment) bool {
+			return f.LiveBytes() >= 256*mib || f.Live() >= 1<<20
+		})
 		p.fragments, p.reuse = max(p.fragments, len(small)), max(p.reuse, k.Reuse.Len())
 		for _, x := range k.Indices {
 			p.segments = max(p.segments, len(x.Segments))
@@ -94,7 +97,8 @@ func TestUpkeepStaysBounded(t *testing.T) {
 // Indices that merge early are out of step, so compaction meets more boundaries.
 func TestUpkeepStaysBoundedWithEarlyMerges(t *testing.T) {
 	for variant := range 16 {
-		w := workload{variant&1 != 0, variant&2 != 0, variant&4 != 0, []int64{100, 4 * kib}[variant/8], []string{table.BTree, table.FullText, table.Vector}, usualWeights}
+		w := workload{variant&1 != 0, variant&2 != 0, variant&4 != 0, []int64{100, 4 * kib}[variant/8],
+			[]string{table.BTree, table.FullText, table.Vector}, usualWeights}
 		t.Run(w.String(), w.staysBounded)
 	}
 }
