@@ -66,12 +66,9 @@ func (p *planner) update(m measured) IndexUpdate {
 	u := IndexUpdate{AddsRows: m.freshRows > 0, StopWords: p.stopWords(m.Index), Alone: p.History.Attempts[IndexKey(m.Name)].Failures > 0}
 	u.Name = m.Name
 	u.Retrain = s.Retrain && m.Type == lance.Vector
-	oldText := oldTextSegments(m.Index)
-	if len(oldText) < all {
-		u.Renew = oldText
-	}
+	u.Renew = toRenew(m.Index)
 	switch {
-	case u.Retrain || p.deltasUnsafe() || strayTypes(m.Index) > 0 || len(oldText) > 0:
+	case u.Retrain || p.deltasUnsafe() || strayTypes(m.Index) > 0 || len(oldTextSegments(m.Index)) > 0:
 		u.Merge = all
 	case s.NumToMerge != nil:
 		u.Merge = int(min(*s.NumToMerge, int64(all)))
@@ -93,6 +90,15 @@ func oldTextSegments(x table.Index) []uuid.UUID {
 		if x.Type == lance.FullText && segment.Format == 0 {
 			old = append(old, segment.UUID)
 		}
+	}
+	return old
+}
+
+// toRenew returns the old segments of a text index that also has new ones.
+func toRenew(x table.Index) []uuid.UUID {
+	old := oldTextSegments(x)
+	if len(old) == len(x.Segments) {
+		return nil
 	}
 	return old
 }
