@@ -49,8 +49,10 @@ func runDaemon(t *testing.T, config *policy.Config, log *zap.Logger) *Daemon {
 	}
 	go func() { d.Run(ctx); close(done) }()
 	t.Cleanup(func() { stop(); <-done })
-	for !d.ready.Load() {
-		time.Sleep(time.Millisecond)
+	for deadline := time.Now().Add(time.Minute); !d.ready.Load(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the daemon did not become ready")
+		}
 	}
 	return d
 }

@@ -78,8 +78,8 @@ func TestWritersTriggerUpkeepUnderEveryLogin(t *testing.T) {
 				write(right, fromGit, lancetest.Python(t), script, "git.lance")
 				want = append(want, "git.lance")
 			}
-			for len(want) > 0 {
-				message, err := outcomes.NextMsg(patience)
+			for deadline := time.Now().Add(patience); len(want) > 0; {
+				message, err := outcomes.NextMsg(time.Until(deadline))
 				if err != nil {
 					t.Fatalf("no upkeep of %v: %v", want, err)
 				}

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -101,7 +100,7 @@ func TestThousandsOfFragmentsUnderALowOpenFileLimit(t *testing.T) {
 	r.inject("import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))", 0)
 	report := r.try(r.rules())
 	run := report.Runs[0]
-	if (run.Outcome != state.Succeeded || report.Table.Fragments != 1) && !strings.Contains(run.Error, "open-file limit") {
+	if run.Outcome != state.Succeeded || report.Table.Fragments != 1 {
 		t.Fatalf("%+v", run)
 	}
 }

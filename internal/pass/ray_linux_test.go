@@ -160,10 +160,13 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 		if kill {
 			must(t, os.WriteFile(marks+"/stall", nil, 0o600))
 			go func() {
-				for _, err := os.Stat(marks + "/second"); err != nil && t.Context().Err() == nil; _, err = os.Stat(marks + "/second") {
-					time.Sleep(50 * time.Millisecond)
+				for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+					if _, err := os.Stat(marks + "/second"); err == nil {
+						killed <- tell("kill")
+						return
+					}
 				}
-				killed <- tell("kill")
+				killed <- errors.New("the second task never started")
 			}()
 		}
 		local.expectRuns(local.now(action, flags...), action)
