@@ -1,12 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"lancekeeper/internal/lance"
 )
 
 // Info describes one engine: a pylance release and the interpreter that has it.
@@ -94,6 +97,7 @@ func (e *Engine) For(ctx context.Context, release string) (Info, error) {
 	if err != nil {
 		return Info{}, fmt.Errorf("%w: %w", ErrNoEngine, err)
 	}
+	wanted.major = cmp.Or(lance.StandIns[wanted.major], wanted.major)
 	if wanted.compare(oldestLine) < 0 {
 		return Info{}, fmt.Errorf("%w: Lance %s is older than %s, the oldest that lancekeeper drives", ErrNoEngine, release, oldestLine)
 	}

@@ -55,7 +55,16 @@ type Machine struct {
 	Cluster bool
 }
 
-// Machine counts the cores.
+// MachineFor counts the cores for the table's jobs. Only the default engine uses a cluster.
+func (e *Engine) MachineFor(ctx context.Context, t Table) (Machine, error) {
+	info, err := e.named(ctx, t)
+	if err != nil || !info.Default {
+		return Machine{Cores: e.opts.cores()}, err
+	}
+	return e.Machine(ctx)
+}
+
+// Machine counts the default engine's cores.
 func (e *Engine) Machine(ctx context.Context) (Machine, error) {
 	if e.opts.RayAddress == "" {
 		return Machine{Cores: e.opts.cores()}, nil

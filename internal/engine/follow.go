@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 const (
@@ -27,6 +30,59 @@ type verdict struct {
 	Worker  string    `json:"worker"`
 	At      time.Time `json:"at"`
 	Failure string    `json:"failure,omitempty"`
+}
+
+// Follow is For, but for a release newer than any that we know it installs the newest pylance of that
+// line, without hashes, and tests it on a scratch table. The verdict is kept in the cache directory.
+func (e *Engine) Follow(ctx context.Context, release string) (Info, error) {
+	info, err := e.For(ctx, release)
+	if !errors.Is(err, ErrUnknownRelease) {
+		return info, err
+	}
+	wanted, _ := lineOf(release)
+	cache, err := CacheDir()
+	if err != nil {
+		return Info{}, err
+	}
+	env := environment{cache, wanted.String()}
+	err = e.failures.attempt(ctx, env.python(), func() error { return e.installAndTest(ctx, env) })
+	if err != nil {
+		return Info{}, err
+	}
+	return followed(env)
+}
+
+func (e *Engine) installAndTest(ctx context.Context, env environment) error {
+	last, tested := env.verdict()
+	if tested && (last.Failure == "" || time.Since(last.At) < retestAfter) {
+		return nil
+	}
+	e.log.Info("following a Lance release that is newer than any that lancekeeper knows", zap.String("lance", env.version))
+	err := env.prepare(ctx, "", source{}, last.Failure != "", e.log)
+	if err != nil {
+		return err
+	}
+	candidate := env.info()
+	// An engine of its own, so that no job of a table meets the worker under test.
+	opts := e.opts
+	opts.Python = candidate.Python
+	opts.RayAddress = ""
+	trial := New(opts, e.log)
+	defer trial.Close()
+	result := verdict{Worker: workerDigest(), At: time.Now()}
+	err = trial.SelfTest(ctx, Table{})
+	if ctx.Err() != nil || errors.Is(err, ErrTimeout) || errors.Is(err, ErrMemory) {
+		return fmt.Errorf("%w: the self-test of pylance %s did not finish: %w", ErrUnavailable, candidate.Lance, errors.Join(err, ctx.Err()))
+	}
+	if err != nil {
+		result.Failure = err.Error()
+	}
+	e.log.Info("self-test done", zap.String("pylance", candidate.Lance), zap.Bool("passed", err == nil))
+	text, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	return replaceFile(filepath.Join(env.dir(), verdictFile), string(text))
 }
 
 // followed returns the engine in an environment of Follow's, if it has passed.

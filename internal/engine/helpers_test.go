@@ -21,7 +21,8 @@ var pinned = engine.New(engine.Options{Timeout: 2 * time.Minute, Idle: time.Hour
 
 func oldest(t *testing.T) *engine.Engine {
 	t.Helper()
-	e := engine.New(engine.Options{Python: lancetest.LanceRelease(t, "13.0.0").Python(), Timeout: 2 * time.Minute, Idle: time.Hour}, zap.NewNop())
+	python := lancetest.LanceRelease(t, "13.0.0").Python()
+	e := engine.New(engine.Options{Python: python, Timeout: 2 * time.Minute, Idle: time.Hour}, zap.NewNop())
 	t.Cleanup(e.Close)
 	return e
 }
@@ -54,6 +55,8 @@ type subject struct {
 	*lancetest.Table
 	t      *testing.T
 	engine *engine.Engine
+	// release is that of the jobs. Empty is the default.
+	release string
 }
 
 // create has the pinned release write three fragments of 100 rows.
@@ -64,7 +67,7 @@ func create(t *testing.T, indices ...string) subject {
 
 func createWith(t *testing.T, writer *lancetest.Helper, indices ...string) subject {
 	t.Helper()
-	return subject{writer.Create(t, t.TempDir()+"/t.lance", lancetest.Spec{Rows: 300, RowsPerFragment: 100, Indices: indices}), t, pinned}
+	return subject{Table: writer.Create(t, t.TempDir()+"/t.lance", threeFragments(indices...)), t: t, engine: pinned}
 }
 
 func (s subject) read() *table.Snapshot {
@@ -74,7 +77,9 @@ func (s subject) read() *table.Snapshot {
 	return snap
 }
 
-func (s subject) latest() engine.Table { return engine.Table{URI: s.Path, Version: s.read().Version} }
+func (s subject) latest() engine.Table {
+	return engine.Table{URI: s.Path, Version: s.read().Version, Release: s.release}
+}
 
 func (s subject) names() (names []string) {
 	for _, x := range s.read().Indices {

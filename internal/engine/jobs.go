@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/google/uuid"
+
+	"lancekeeper/internal/lance"
 )
 
 // Committed is the result of a job that commits.
@@ -38,9 +40,26 @@ type Optimize struct {
 	StopWords []string `json:"stop_words"`
 }
 
-// OptimizeIndices adds unindexed rows to indices, in one commit.
+// OptimizeIndices adds unindexed rows to indices, in one commit. An index that the job's release would get wrong
+// in the way asked is merged whole or rebuilt, as lance.Release.LeastUpdate says, in a commit of its own.
 func (e *Engine) OptimizeIndices(ctx context.Context, t Table, o Optimize) (Committed, error) {
-	return Run[Committed](ctx, e, "optimize_indices", t, o)
+	type ways struct {
+		Appended lance.Update `json:"appended"`
+		InPlace  lance.Update `json:"in_place"`
+	}
+	info, err := e.named(ctx, t)
+	if err != nil {
+		return Committed{}, err
+	}
+	release := lance.Release(info.Lance)
+	args := struct {
+		Optimize
+		Least map[string]ways `json:"least"`
+	}{Optimize: o, Least: map[string]ways{}}
+	for _, family := range lance.Families() {
+		args.Least[family] = ways{Appended: release.LeastUpdate(family, false), InPlace: release.LeastUpdate(family, true)}
+	}
+	return Run[Committed](ctx, e, "optimize_indices", t, args)
 }
 
 // Segment is an index segment as the manifest has it.

@@ -1,10 +1,10 @@
 package engine_test
 
 import (
-	"strings"
 	"testing"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/lancetest"
 )
 
@@ -36,10 +36,9 @@ func TestOldLanceDBNeedsItsStopWordsStored(t *testing.T) {
 	wantLostRows(t, s.Table, "search for my")
 
 	s = createWith(t, old, "fts")
-	words := strings.Fields("a an and are as at be but by for if in into is it no not of on or such that the their then there these they this to was will with")
 	for segments := 1; segments <= 2; segments++ {
 		s.Append(t, 50)
-		_, err := pinned.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: s.names(), StopWords: words})
+		_, err := pinned.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: s.names(), StopWords: lance.ShortStopWords})
 		must(t, err)
 		equal(t, "segments, as only the first job rebuilds", s.read().Summary().Segments, segments)
 		s.Check(t)
@@ -58,8 +57,10 @@ func TestRelease13IgnoresAZonemapThatWeExtended(t *testing.T) {
 
 func TestExtendingIndicesOnStableRowIDsCanLockRelease13Out(t *testing.T) {
 	old := lancetest.LanceRelease(t, "13.0.0")
-	for kind, locks := range map[string]bool{"btree": true, "bitmap": true, "ngram": true, "label_list": true, "fts": false, "ivf_flat": false} {
-		s := subject{old.Create(t, t.TempDir()+"/t.lance", lancetest.Spec{Rows: 100, Indices: []string{kind}, StableRowIDs: true}), t, pinned}
+	kinds := map[string]bool{"btree": true, "bitmap": true, "ngram": true, "label_list": true, "fts": false, "ivf_flat": false}
+	for kind, locks := range kinds {
+		spec := lancetest.Spec{Rows: 100, Indices: []string{kind}, StableRowIDs: true}
+		s := subject{Table: old.Create(t, t.TempDir()+"/t.lance", spec), t: t, engine: pinned}
 		s.Append(t, 50)
 		s.optimize(1)
 		s.With(lancetest.Lance(t)).Check(t)

@@ -49,7 +49,7 @@ func TestPruneFreesTheMiddleOfHistory(t *testing.T) {
 func TestAStaleVersionHintBeforeAGapMisleadsNoClient(t *testing.T) {
 	for _, v1Names := range []bool{false, true} {
 		old := lancetest.LanceDB(t, "0.34.0")
-		s := subject{old.Create(t, t.TempDir()+"/t.lance", lancetest.Spec{Rows: 10, V1Names: v1Names}), t, pinned}
+		s := subject{Table: old.Create(t, t.TempDir()+"/t.lance", lancetest.Spec{Rows: 10, V1Names: v1Names}), t: t, engine: pinned}
 		for range 6 {
 			s.Append(t, 1)
 		}

@@ -126,7 +126,8 @@ result = {
 		s.wantRuns([]uint32{2, 5}, []uint32{3}, []uint32{4})
 		equal(t, "segments behind", len(s.read().Behind(false)), 0)
 
-		if _, err := pinned.DropReuse(t.Context(), s.latest(), planned.SegmentIDs()); !errors.Is(err, engine.ErrConflict) {
+		_, err := pinned.DropReuse(t.Context(), s.latest(), planned.SegmentIDs())
+		if !errors.Is(err, engine.ErrConflict) {
 			t.Fatalf("a drop proven on other segments gave %v", err)
 		}
 		dropped, err := pinned.DropReuse(t.Context(), s.latest(), s.read().SegmentIDs())
@@ -183,12 +184,14 @@ func TestConflictsAreToldFromFailures(t *testing.T) {
 		s.Append(t, 10)
 		at := s.latest()
 		c.first(s)
-		if err := c.job(s, at); !errors.Is(err, engine.ErrConflict) {
+		err := c.job(s, at)
+		if !errors.Is(err, engine.ErrConflict) {
 			t.Errorf("%s: got %v, want a conflict", name, err)
 		}
 		s.Check(t)
 	}
-	if err := compact(subject{}, engine.Table{URI: t.TempDir(), Version: 1}); err == nil || errors.Is(err, engine.ErrConflict) {
+	err := compact(subject{}, engine.Table{URI: t.TempDir(), Version: 1})
+	if err == nil || errors.Is(err, engine.ErrConflict) {
 		t.Errorf("a directory without a table gave %v", err)
 	}
 }

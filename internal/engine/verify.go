@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/store"
 )
 
@@ -27,7 +28,10 @@ type Checks struct {
 	// Compactions are versions whose sampled rows must equal those of the version before.
 	Compactions []uint64 `json:"compactions"`
 	Rows        Depth    `json:"rows"`
-	Lookups     []Lookup `json:"lookups"`
+	Lookups     []Lookup `json:"-"`
+	// Vocabulary also searches each text index of Lookups for thousands of its words, which takes seconds.
+	// That finds an index written by a release with another stemmer or other stop words.
+	Vocabulary bool `json:"vocabulary"`
 }
 
 // Lookup asks an index for sampled rows of each of some fragments.
@@ -45,6 +49,9 @@ type Problem struct {
 	// Unreadable marks a file that is missing or corrupt, or an index that makes
 	// queries fail, as against a wrong answer.
 	Unreadable bool `json:"unreadable"`
+	// Mismatch marks an index that is wrong for the release that checked it, because another release wrote it.
+	// The rows are sound, and RebuildIndex with this release mends it.
+	Mismatch bool `json:"mismatch"`
 }
 
 // Verify writes nothing. A table is sound if there is neither a problem nor an
@@ -54,7 +61,7 @@ func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem,
 	if len(checks.Compactions) == 0 && checks.Rows == "" && len(checks.Lookups) == 0 {
 		return nil, nil
 	}
-	done, err := Run[verified](ctx, e, "verify", t, checks)
+	done, err := e.verify(ctx, t, checks)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnchecked, err)
 	}
@@ -73,6 +80,27 @@ func (e *Engine) Verify(ctx context.Context, t Table, checks Checks) ([]Problem,
 	}
 	all.Text = strings.Join(texts, "; ")
 	return done.Problems, fmt.Errorf("%w %w", ErrUnchecked, &all)
+}
+
+func (e *Engine) verify(ctx context.Context, t Table, checks Checks) (verified, error) {
+	type lookup struct {
+		Lookup
+		OneSegment bool `json:"one_segment"`
+	}
+	info, err := e.named(ctx, t)
+	if err != nil {
+		return verified{}, err
+	}
+	args := struct {
+		Checks
+		Lookups []lookup `json:"lookups"`
+	}{Checks: checks}
+	for _, wanted := range checks.Lookups {
+		// The oldest writers record no type.
+		oneSegment := wanted.Type != "" && !lance.Release(info.Lance).KeepsSegments(wanted.Type)
+		args.Lookups = append(args.Lookups, lookup{Lookup: wanted, OneSegment: oneSegment})
+	}
+	return Run[verified](ctx, e, "verify", t, args)
 }
 
 // presentable cuts last, since half a secret would not be recognised.

@@ -12,6 +12,7 @@ import (
 
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/table"
 )
 
 var (
@@ -175,18 +176,21 @@ func (s subject) dataFile(fragment int) (file string) {
 	return file
 }
 
-func TestAMissingOrShortIndexFileIsDamageToThatIndex(t *testing.T) {
-	s := create(t, lancetest.AllIndices...)
-	for _, x := range s.read().Indices {
-		files, err := filepath.Glob(filepath.Join(s.Path, "_indices", x.Segments[0].UUID.String(), "*"))
-		must(t, err)
-		checks := engine.Checks{Lookups: []engine.Lookup{{Index: x.Name, Type: x.Type, Fragments: []uint32{0}}}}
-		at := s.latest()
-		for _, file := range files {
-			spoil(t, file, func() { equal(t, file, wantDamage(t, at, checks, x.Name).Index, x.Name) })
-		}
-		wantSound(t, at, checks)
-	}
+func (s subject) segmentDir(x table.Index) string {
+	return filepath.Join(s.Path, "_indices", x.Segments[0].UUID.String())
+}
+
+func (s subject) indexFiles(x table.Index) []string {
+	files, err := filepath.Glob(filepath.Join(s.segmentDir(x), "*"))
+	must(s.t, err)
+	return files
+}
+
+// refuse puts a link to itself in a file's place, which the system refuses to open even for root.
+func refuse(t *testing.T, file string) {
+	t.Helper()
+	must(t, os.RemoveAll(file))
+	must(t, os.Symlink(file, file))
 }
 
 func TestWhatCannotBeCheckedIsNeitherSoundNorDamaged(t *testing.T) {
@@ -208,14 +212,9 @@ func TestWhatCannotBeCheckedIsNeitherSoundNorDamaged(t *testing.T) {
 	wantUnchecked(lookup("btree_idx", "label_list"), 0, "AttributeError")
 	wantUnchecked(engine.Checks{Compactions: []uint64{at.Version}}, 0, "no record of a compaction")
 
-	// The system refuses to open a link to itself, even for root.
-	refuse := func(file string) {
-		must(t, os.RemoveAll(file))
-		must(t, os.Symlink(file, file))
-	}
-	refuse(filepath.Join(s.Path, "_indices", s.read().Indices[0].Segments[0].UUID.String()))
+	refuse(t, s.segmentDir(s.read().Indices[0]))
 	wantUnchecked(lookup("btree_idx", "btree"), 0, "symbolic links")
-	refuse(s.dataFile(1))
+	refuse(t, s.dataFile(1))
 	wantUnchecked(engine.Checks{Rows: engine.LastRows}, 0, "symbolic links")
 	must(t, os.Remove(s.dataFile(2)))
 	wantUnchecked(engine.Checks{Rows: engine.LastRows}, 1, "fragment 1")

@@ -18,6 +18,10 @@ const (
 	SecondTextFormat Feature = iota
 	// LongStopWords has a built-in English list of over 150 words, in place of 33.
 	LongStopWords
+	// CompactsBlobs keeps every blob in a compaction. Earlier releases fail, or empty those that follow an empty one.
+	CompactsBlobs
+	// RevisedStemmer has other stems for English words such as "international", "evening" and "added".
+	RevisedStemmer
 	// SafeReuse applies the reuse index rightly when it reads.
 	SafeReuse
 	// ThirdTextFormat reads full-text format 3, and has the icu/split tokenizer.
@@ -46,6 +50,8 @@ const (
 var since = map[Feature]int{
 	SecondTextFormat:     8,
 	LongStopWords:        9,
+	CompactsBlobs:        10,
+	RevisedStemmer:       11,
 	SafeReuse:            11,
 	ThirdTextFormat:      13,
 	NewStableFormats:     14,

@@ -119,6 +119,17 @@ func (tb *Table) Upsert(t testing.TB, lo, hi int) {
 	tb.put(lo, hi, tb.upserts)
 }
 
+// UpdateInPlace changes existing ids by rewriting the columns of their fragments.
+// The table needs a "btree" index, and a column besides the model's.
+func (tb *Table) UpdateInPlace(t testing.TB, lo, hi int) {
+	t.Helper()
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	tb.upserts++
+	tb.call(t, "update_in_place", map[string]any{"lo": lo, "hi": hi, "revision": tb.upserts}, nil)
+	tb.put(lo, hi, tb.upserts)
+}
+
 // Delete removes the ids from lo up to, but without, hi.
 func (tb *Table) Delete(t testing.TB, lo, hi int) {
 	t.Helper()

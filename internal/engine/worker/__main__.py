@@ -16,7 +16,6 @@ from . import errors, guard, jobs, progress
 from .table import Result, Table
 
 
-
 def exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(1)

@@ -54,7 +54,8 @@ def touch_payloads(dataset: lance.LanceDataset, fragment: Any, column: BlobColum
 
 def read_last_byte(blob: Any) -> None:
     with blob:
-        if not blob.read_range(blob.size() - 1, 1):
+        blob.seek(blob.size() - 1)
+        if not blob.read(1):
             raise DamageError("a file of blob payloads is cut short", unreadable=True)
 
 

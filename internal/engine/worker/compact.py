@@ -1,10 +1,11 @@
 """Rewrites chosen runs of fragments."""
 
-from functools import partial
+import json
+from functools import cache, partial
 from typing import Any
 
 import lance
-from lance.optimize import Compaction
+from lance.optimize import Compaction, CompactionTask
 
 from . import release
 from .coverage import require_indices_to_follow
@@ -23,52 +24,91 @@ def compact(table: Table, groups: list[dict[str, Any]], defer: bool) -> Result:
         check_rebuild_support()
     dataset = table.open()
     require_indices_to_follow(dataset, [f for group in groups for f in group["fragments"]])
-    rows = {fragment.fragment_id: fragment.physical_rows for fragment in dataset.get_fragments()}
-    tasks = [task for group in groups for task in plan(dataset, rows, group, defer)]
+    planner = Planner(dataset, defer)
+    tasks = [planner.task(group) for group in groups]
     results = execute(table, "compacting", [partial(run_planned, task) for task in tasks])
-    # Without the options the commit would remap at once.
-    Compaction.commit(dataset, results, {"defer_index_remap": defer})
+    release.commit_compaction(dataset, results, defer)
     return {"version": dataset.version}
 
 
-def plan(
-    dataset: lance.LanceDataset, rows: dict[int, int], group: dict[str, Any], defer: bool
-) -> list[Any]:
-    """Makes Lance plan one task for the group, by excluding every other fragment."""
-    wanted = group["fragments"]
-    options: Any = {
-        "excluded_fragment_ids": list(rows.keys() - wanted),
-        "target_rows_per_fragment": sum(rows[fragment] for fragment in wanted) + 1,
-        "materialize_deletions": True,
-        "materialize_deletions_threshold": 0.0,
-        "defer_index_remap": defer,
-        "compaction_mode": "try_binary_copy" if group["copy"] else "reencode",
-        "batch_size": group["batch_rows"],
-        "io_buffer_size": 256 << 20,
-        # An omitted limit would come from the table's own configuration.
-        "max_bytes_per_file": NO_LIMIT,
-        "max_source_fragments": len(wanted),
-        "max_source_rows": NO_LIMIT,
-    }
-    if release.COMPACTS_BY_SCOPE:
-        options |= {"scope": "rewrite_fragments", "min_bytes_per_file": NO_LIMIT}
-    keys = sorted(key for key in dataset.config() if key.startswith(CONFIG_PREFIX))
-    # Any limit of bytes needs the sizes of files, which old writers did not record.
-    if CONFIG_PREFIX + "max_source_bytes" in keys:
-        options["max_source_bytes"] = NO_LIMIT
-    # Files of a second version would lock older clients out.
-    if CONFIG_PREFIX + "data_storage_version" in keys:
-        options["data_storage_version"] = dataset.data_storage_version
-    advice = f"; change or remove the table's {', '.join(keys)} with update_config" if keys else ""
-    try:
-        tasks = Compaction.plan(dataset, options).tasks
-    except (ValueError, OSError) as error:
-        if keys and "Invalid user input" in str(error):
-            raise ValueError(f"{error}{advice}") from error
-        raise
-    planned = [[fragment.id for fragment in task.fragments] for task in tasks]
-    if planned != [wanted]:
-        raise RuntimeError(
-            f"Lance planned {planned} when asked to compact fragments {wanted}{advice}"
-        )
+class Planner:
+    """Has Lance plan each task, since only it knows which fragments its indices let merge."""
+
+    def __init__(self, dataset: lance.LanceDataset, defer: bool) -> None:
+        self.dataset = dataset
+        self.defer = defer
+        self.rows = {f.fragment_id: f.physical_rows for f in dataset.get_fragments()}
+        self.keys = sorted(key for key in dataset.config() if key.startswith(CONFIG_PREFIX))
+        self.advice = ""
+        if self.keys:
+            self.advice = (
+                f"; change or remove the table's {', '.join(self.keys)} with update_config"
+            )
+        self.longest_runs = cache(self.plan_longest_runs)
+
+    def task(self, group: dict[str, Any]) -> Any:
+        wanted = group["fragments"]
+        sizes = {
+            "target_rows_per_fragment": sum(self.rows[fragment] for fragment in wanted) + 1,
+            "batch_size": group["batch_rows"],
+        }
+        if release.EXCLUDES_FRAGMENTS:
+            others = list(self.rows.keys() - wanted)
+            copy = group["copy"] and release.COPIES_PAGES
+            tasks = self.plan(sizes | {"excluded_fragment_ids": others}, copy=copy)
+        else:
+            tasks = cut_out(self.longest_runs(), wanted, sizes)
+        planned = [fragment_ids(task) for task in tasks]
+        if planned != [wanted]:
+            raise RuntimeError(
+                f"Lance planned {planned} when asked to compact fragments {wanted}{self.advice}"
+            )
+        return tasks[0]
+
+    def plan_longest_runs(self) -> list[Result]:
+        tasks = self.plan({"target_rows_per_fragment": NO_LIMIT}, copy=False)
+        return [json.loads(task.json()) for task in tasks]
+
+    def plan(self, chosen: dict[str, Any], *, copy: bool) -> list[Any]:
+        options = chosen | {
+            "materialize_deletions": True,
+            "materialize_deletions_threshold": 0.0,
+            "defer_index_remap": self.defer,
+            "compaction_mode": "try_binary_copy" if copy else "reencode",
+            "io_buffer_size": 256 << 20,
+            # What is omitted would come from the table's own configuration.
+            "scope": "rewrite_fragments",
+            "min_bytes_per_file": NO_LIMIT,
+            "max_bytes_per_file": NO_LIMIT,
+            "max_source_fragments": len(self.rows),
+            "max_source_rows": NO_LIMIT,
+        }
+        # Any limit of bytes needs the sizes of files, which old writers did not record.
+        if CONFIG_PREFIX + "max_source_bytes" in self.keys:
+            options["max_source_bytes"] = NO_LIMIT
+        # Files of a second version would lock older clients out.
+        if CONFIG_PREFIX + "data_storage_version" in self.keys:
+            options["data_storage_version"] = self.dataset.data_storage_version
+        try:
+            return Compaction.plan(self.dataset, release.compaction_options(options)).tasks
+        except (ValueError, OSError) as error:
+            if self.keys and "Invalid user input" in str(error):
+                raise ValueError(f"{error}{self.advice}") from error
+            raise
+
+
+def fragment_ids(task: Any) -> list[int]:
+    # On stable row ids, some releases cannot give task.fragments.
+    return [fragment["id"] for fragment in json.loads(task.json())["task"]["fragments"]]
+
+
+def cut_out(runs: list[Result], wanted: list[int], sizes: dict[str, int]) -> list[Any]:
+    """Returns tasks for the wanted fragments alone, one for each run that has any."""
+    members = set(wanted)
+    tasks = []
+    for run in runs:
+        fragments = [f for f in run["task"]["fragments"] if f["id"] in members]
+        if fragments:
+            task = run | {"task": {"fragments": fragments}, "options": run["options"] | sizes}
+            tasks.append(CompactionTask.from_json(json.dumps(task)))
     return tasks

@@ -9,7 +9,7 @@ from typing import Any
 import lance
 from lance.indices import IndexConfig, IndicesBuilder
 
-from . import cluster, guard
+from . import cluster, guard, release
 from .jobs import job
 from .progress import Meter
 from .table import Result, Table
@@ -29,10 +29,10 @@ def create_index(
 ) -> Result:
     dataset = table.open()
     index_type, options = spell(kind, params)
-    if not parts:
+    if not parts or not release.BUILDS_IN_PARTS:
         create = dataset.create_index if kind.startswith("ivf_") else dataset.create_scalar_index
         guard.confirm()
-        create(column, index_type, name=name, replace=True, train=False, **options)
+        create(column, index_type, name=name, replace=True, train=bool(parts), **options)
         return describe(dataset, name, kind)
 
     if training:
@@ -157,8 +157,11 @@ def describe_index(table: Table, name: str) -> Result:
 
 def describe(dataset: lance.LanceDataset, name: str, built: str | None) -> Result:
     """Gives an index's definition. Of one just built, the caller knows the parameters."""
-    index = next(index for index in dataset.describe_indices() if index.name == name)
+    index = next((index for index in release.indices(dataset) if index.name == name), None)
+    if index is None:
+        raise ValueError(f"pylance {lance.__version__} finds no index {name!r}")
     told: Result = {"type": built, "params": {}, "segment": index.segments[0].uuid}
+    told["column"] = index.field_names[0]
     if built:
         return told
     stats = dataset.stats.index_stats(name)

@@ -24,7 +24,7 @@ JSON_GETTERS = {
 
 def indexed(probe: Probe, where: str) -> Any:
     # Of several indices on a column, a filter would use the first.
-    options = {"ignored_scalar_indices": probe.others} if release.IGNORES_NAMED_INDICES else {}
+    options = release.accepted(probe.dataset.scanner, ignored_scalar_indices=probe.others)
     return probe.scanner(filter=where, **options)
 
 

@@ -12,7 +12,8 @@ MOST_UNCHECKED = 3
 
 # Lance raises the same few classes for everything, so only the text tells causes apart.
 BROKEN_FILE = re.compile(
-    r"Not found: (?!Fragment )|Encountered corrupt file|corrupt \w+ page|invalid magic"
+    r"Not found: (?!Fragment )|Object at location .* not found"
+    r"|Encountered corrupt file|corrupt \w+ page|invalid magic"
     r"|file (is )?too small|PlainDecoder: request.* out of range"
     r"|failed to fill whole buffer|does not have sufficient data|Invalid range \d+\.\.\d+ for"
     r"|range start must not be greater than end|failed to decode Protobuf message"
@@ -41,6 +42,10 @@ class DamageError(Exception):
         self.unreadable = unreadable
 
 
+class MismatchError(DamageError):
+    """The index was made for another release of Lance, and is wrong for this one."""
+
+
 class UncheckedError(Exception):
     """The check cannot tell."""
 
@@ -53,11 +58,11 @@ def describe(error: BaseException) -> str:
 
 
 def from_lance(error: BaseException) -> bool:
-    """Lance signs its errors with a place in its source, unless it panics."""
+    """Lance signs its errors with its name or a place in its source, unless it panics."""
     if isinstance(error, MemoryError | DamageError | UncheckedError):
         return False
     panicked = type(error).__name__ == "PanicException" or "panicked" in str(error)
-    return panicked or bool(RUST_LOCATION.search(str(error)))
+    return panicked or "LanceError(" in str(error) or bool(RUST_LOCATION.search(str(error)))
 
 
 def broken_file(error: BaseException) -> bool:
@@ -99,7 +104,8 @@ class Findings:
 
     def _damaged(self, index: str, where: str, error: BaseException, unreadable: bool) -> None:
         text = f"{where}: {describe(error)}"
-        self.problems.append({"index": index, "text": text, "unreadable": unreadable})
+        problem = {"index": index, "text": text, "unreadable": unreadable}
+        self.problems.append(problem | {"mismatch": isinstance(error, MismatchError)})
 
     def result(self) -> Result:
         return {

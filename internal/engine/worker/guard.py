@@ -5,6 +5,8 @@ import socket
 import uuid
 from typing import Any
 
+import lance.optimize
+
 from . import progress
 
 # The daemon's socket, set at the start.
@@ -23,8 +25,11 @@ def confirm() -> None:
 
 def report(result: Any) -> Any:
     """Names the files behind a task's result, for the daemon to remove if the table is lost."""
-    if hasattr(result, "new_fragments"):
-        files = [file.path for fragment in result.new_fragments for file in fragment.files]
+    if isinstance(result, lance.optimize.RewriteResult):
+        # On stable row ids, some releases cannot give result.new_fragments.
+        rewrite: Any = result
+        fragments = json.loads(rewrite.json())["new_fragments"]
+        files = [file["path"] for fragment in fragments for file in fragment["files"]]
         progress.send({"wrote": [f"data/{file}" for file in files]})
     elif hasattr(result, "uuid"):
         report_segment(result.uuid)

@@ -6,8 +6,8 @@ from typing import Any
 import lance
 import pyarrow as pa
 
-from . import filters, searches
-from .findings import Findings, UncheckedError, blaming_index, describe, from_lance
+from . import filters, release, searches
+from .findings import Findings, MismatchError, UncheckedError, blaming_index, describe, from_lance
 from .probe import Probe, walk
 from .values import is_list, quoted
 
@@ -30,10 +30,10 @@ TRIAL_FILTERS = ["{} IS NULL", "contains({}, 'abc')", "array_has({}, 'a')", "arr
 
 
 def check_indices(
-    findings: Findings, dataset: lance.LanceDataset, lookups: list[dict[str, Any]]
+    findings: Findings, dataset: lance.LanceDataset, lookups: list[dict[str, Any]], vocabulary: bool
 ) -> None:
     try:
-        indices = {index.name: index for index in dataset.describe_indices()}
+        indices = {index.name: index for index in release.indices(dataset)}
     except (RuntimeError, ValueError, OSError) as error:
         for wanted in lookups:
             with findings.checking(f"index {wanted['index']!r}", wanted["index"]):
@@ -43,12 +43,21 @@ def check_indices(
     for wanted in lookups:
         name = wanted["index"]
         others = [other for other in indices if other != name]
+        if name in indices and wanted["one_segment"] and len(indices[name].segments) > 1:
+            with findings.checking(f"index {name!r}", name):
+                raise MismatchError(
+                    f"it has {len(indices[name].segments)} segments, and Lance "
+                    f"{lance.__version__} works rightly only with one; rebuild the index"
+                )
+            continue
         for number in wanted["fragments"]:
             with findings.checking(f"index {name!r}, fragment {number}", name):
                 if name not in indices:
                     raise UncheckedError(f"pylance {lance.__version__} does not list the index")
                 probe = Probe(dataset, indices[name], dataset.get_fragment(number), others)
                 check(probe, wanted["type"])
+                if vocabulary and wanted["type"] == "fts":
+                    searches.check_vocabulary(probe, len(wanted["fragments"]))
 
 
 def plan_filters(dataset: lance.LanceDataset, name: str) -> None:

@@ -1,25 +1,90 @@
 """Adds unindexed rows to indices."""
 
+from dataclasses import replace
 from typing import Any
 
 import lance
 import lance.optimize
 
 from . import guard, release
+from .create import describe
 from .jobs import job
+from .probe import walk
+from .rebuild import rebuild_index
 from .table import Result, Table
+
+# The values of lance.Update in Go.
+ANY_SEGMENTS, WHOLE_MERGE, REBUILD = range(3)
 
 
 @job
 def optimize_indices(
-    table: Table, names: list[str], merge: int, retrain: bool, stop_words: list[str] | None
+    table: Table,
+    names: list[str],
+    merge: int,
+    retrain: bool,
+    stop_words: list[str] | None,
+    least: dict[str, dict[str, int]],
 ) -> Result:
     dataset = table.open()
     if stop_words:
         names = [name for name in names if not store_stop_words(dataset, name, stop_words)]
-    if names:
-        update(dataset, {"index_names": names, "num_indices_to_merge": merge, "retrain": retrain})
+    for way in ANY_SEGMENTS, WHOLE_MERGE:
+        # A commit moves the handle on, past what others have written since.
+        indices = [index for index in release.indices(dataset) if index.name in names]
+        later = {index.name for index in indices if least_way(dataset, index, least) > way}
+        now = [name for name in names if name not in later]
+        if now:
+            most = max((len(index.segments) for index in indices), default=0)
+            count = most if way == WHOLE_MERGE else merge
+            update(dataset, {"index_names": now, "num_indices_to_merge": count, "retrain": retrain})
+        names = [name for name in names if name in later]
+        if not names:
+            return {"version": dataset.version}
+    for name in names:
+        was = describe(dataset, name, None)
+        at = replace(table, version=dataset.version)
+        rebuild_index(at, name, was["column"], was["type"], was["params"])
+        dataset.checkout_latest()
     return {"version": dataset.version}
+
+
+def family(index: Any) -> str:
+    """Gives the type as Go spells it."""
+    kind = index.index_type.lower()
+    # Some releases know a vector index only by its details.
+    if kind.startswith("ivf") or "VectorIndex" in getattr(index, "type_url", ""):
+        return "vector"
+    return {"inverted": "fts", "labellist": "label_list"}.get(kind, kind)
+
+
+def least_way(dataset: lance.LanceDataset, index: Any, least: dict[str, dict[str, int]]) -> int:
+    ways = least.get(family(index))
+    if ways is None:
+        return ANY_SEGMENTS
+    if ways["in_place"] > ways["appended"] and rewritten_in_place(dataset, index):
+        return ways["in_place"]
+    return ways["appended"]
+
+
+def rewritten_in_place(dataset: lance.LanceDataset, index: Any) -> bool:
+    """Such a fragment has left the index, and has the column in a file that was added later."""
+    covered = {number for segment in index.segments for number in segment.fragment_ids}
+    if not covered:
+        return False
+    column = subtree(dataset, index.fields[0])
+    for fragment in dataset.get_fragments():
+        if fragment.fragment_id not in covered:
+            for file in fragment.metadata.files[1:]:
+                if not column.isdisjoint(file.fields):
+                    return True
+    return False
+
+
+def subtree(dataset: lance.LanceDataset, field_id: int) -> set[int]:
+    """Returns a field's id and those below it. A data file may list only the leaves."""
+    fields = [field for _, field in walk(dataset.lance_schema.fields()) if field.id() == field_id]
+    return {field.id() for _, field in walk(fields)}
 
 
 def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:
@@ -45,7 +110,7 @@ def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -
         or params["language"] != "English"
     ):
         return False
-    index = next(index for index in dataset.describe_indices() if index.name == name)
+    index = next(index for index in release.indices(dataset) if index.name == name)
     params = {key: value for key, value in params.items() if key != "lance_tokenizer"}
     column = index.field_names[0]
     segment = dataset.create_index_uncommitted(

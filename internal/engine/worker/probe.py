@@ -10,6 +10,7 @@ from typing import Any
 import lance
 import pyarrow as pa
 
+from . import release
 from .findings import UncheckedError, blaming_index
 from .values import Path, is_list, plain, quoted
 
@@ -87,7 +88,8 @@ class Probe:
     def load(self) -> None:
         """Reads the index's files. That is all to check where no query finds a row through it."""
         with blaming_index():
-            self.dataset.prewarm_index(self.index.name, index_segments=self.segments)
+            prewarm = self.dataset.prewarm_index
+            prewarm(self.index.name, **release.accepted(prewarm, index_segments=self.segments))
 
 
 def walk(fields: list[Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:

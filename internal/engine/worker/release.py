@@ -3,19 +3,66 @@
 What a release may be trusted with is decided in Go, from internal/lance.
 """
 
+import inspect
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
 import lance
+import lance.optimize
 
 MAJOR = int(lance.__version__.split(".")[0])
 
+# The storage of a table can be asked whether it has a file.
+FINDS_FILES = MAJOR >= 2
+# lance.tokenize shows what a text index would make of a text.
+TOKENIZES = MAJOR >= 11
+# A compaction can be planned for some fragments alone.
+EXCLUDES_FRAGMENTS = MAJOR >= 11
+# Every type of index can be built in parts, and committed apart from that.
+BUILDS_IN_PARTS = MAJOR >= 13
+# A compaction copies pages. Releases from 3 on offer it, but we have not seen it work there.
+COPIES_PAGES = MAJOR >= 13
 # OptimizeIndices has a plan, tasks and a commit.
 OPTIMIZES_IN_STAGES = MAJOR >= 15
-# A compaction can also repack columns, and be set off by small files.
-COMPACTS_BY_SCOPE = MAJOR >= 15
-# A scan can be told which scalar indices not to use.
-IGNORES_NAMED_INDICES = MAJOR >= 15
 # Before, a sound n-gram index finds nothing for a pattern without three plain letters in a row.
 NGRAMS_FIND_ANY_TEXT = MAJOR >= 15
 
 if MAJOR < 15:
     # These releases build it with too few arguments, and so cannot read the record of a remap.
     lance.LanceOperation.RewrittenIndex = lambda *_, **__: None
+
+
+def accepted(function: Callable[..., Any], **keywords: Any) -> dict[str, Any]:
+    """Returns those of the keywords that the function has in this release."""
+    known = inspect.signature(function).parameters
+    return {name: value for name, value in keywords.items() if name in known}
+
+
+def compaction_options(options: dict[str, Any]) -> Any:
+    """Returns those of the options that this release has. It would reject the others."""
+    # The list of some releases misspells the threshold, which they all take.
+    known = {*lance.optimize.CompactionOptions.__annotations__, "materialize_deletions_threshold"}
+    return {name: value for name, value in options.items() if name in known}
+
+
+def commit_compaction(dataset: lance.LanceDataset, results: list[Any], defer: bool) -> None:
+    commit = lance.optimize.Compaction.commit
+    # Without the options the commit remaps at once.
+    commit(dataset, results, **accepted(commit, options={"defer_index_remap": defer}))
+
+
+def indices(dataset: lance.LanceDataset) -> list[Any]:
+    """Is describe_indices(), as far as the worker uses it."""
+    if MAJOR >= 1:
+        return dataset.describe_indices()
+    by_name: dict[str, Any] = {}
+    for entry in dataset.list_indices():
+        listed: Any = entry
+        index = by_name.setdefault(listed["name"], SimpleNamespace(segments=[], details={}))
+        index.name = listed["name"]
+        index.index_type = listed["type"]
+        index.field_names = listed["fields"]
+        index.fields = [dataset.lance_schema.field(name).id() for name in listed["fields"]]
+        index.segments.append(SimpleNamespace(**listed))
+    return list(by_name.values())

@@ -15,7 +15,7 @@ from typing import Any
 import lance
 import lance.optimize
 
-from . import guard
+from . import guard, release
 from .errors import TableChangedError
 from .jobs import job
 from .table import Result, Table
@@ -92,7 +92,7 @@ def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
 def drop_reuse(table: Table, proven: list[str]) -> Result:
     dataset = table.open(latest=True)
     checked = dataset.version
-    present = {s.uuid for index in dataset.describe_indices() for s in index.segments}
+    present = {s.uuid for index in release.indices(dataset) for s in index.segments}
     if not present <= set(proven):
         raise TableChangedError("the indices changed before the reuse index could be dropped")
     guard.confirm()

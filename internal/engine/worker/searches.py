@@ -1,6 +1,5 @@
 """Searches text and vector indices for rows that they should hold."""
 
-import inspect
 import itertools
 import json
 import math
@@ -12,14 +11,18 @@ import lance
 import numpy as np
 import pyarrow as pa
 
-from .findings import DamageError, UncheckedError, blaming_index, broken_file
+from . import release, vocabulary
+from .findings import DamageError, MismatchError, UncheckedError, blaming_index, broken_file
 from .probe import Probe, among, statistics
 from .values import descend, is_list, is_text, plain, quoted
 
-TOKENIZER_OPTIONS = set(inspect.signature(lance.tokenize).parameters)
 ALL_PARTITIONS = 1 << 20
 QUERIES = 8
 TEXT_LENGTH = 10_000
+FEW_WORDS_LENGTH = 2_000
+# What the check of an index's vocabulary may read and ask, over all its fragments.
+VOCABULARY_LENGTH = 32 << 20
+VOCABULARY_QUERIES = 2_000
 REJECTED = re.compile(r"Invalid user input|Not supported|LanceError\(Schema\)|FTS field")
 # Some releases take these for stop words, so an index may lack them with good reason.
 FORMER_STOP_WORDS = {"no", "nor", "not"}
@@ -47,14 +50,15 @@ def with_joined(texts: list[tuple[int, str]]) -> list[tuple[int, str]]:
 
 
 def check_text(probe: Probe) -> bool:
+    if not release.TOKENIZES:
+        return check_few_words(probe)
     queries = sample_queries(probe, probe.index.details, 1)
     if not queries:
         return False
     if any(finds(probe, query, row) for query, row in queries.items()):
         return True
     # Only the statistics have custom stop words, and they cost more.
-    with blaming_index():
-        params = statistics(probe.dataset, probe.index.name)["indices"][0]["params"]
+    params = text_params(probe)
     queries = sample_queries(probe, params, QUERIES)
     if not queries:
         return False
@@ -68,11 +72,55 @@ def check_text(probe: Probe) -> bool:
     raise DamageError("a search finds none of the sampled rows")
 
 
+def text_params(probe: Probe) -> dict[str, Any]:
+    with blaming_index():
+        return statistics(probe.dataset, probe.index.name)["indices"][0]["params"]
+
+
+def is_json(probe: Probe) -> bool:
+    return not probe.in_list and probe.type_of(probe.column) == pa.json_()
+
+
+def compare_words(probe: Probe, params: Any, length: int, queries: int) -> vocabulary.Outcome:
+    """Searches for the words of the fragment's first texts, up to about that length in all."""
+    texts = []
+    for row, text in itertools.chain.from_iterable(documents(probe)):
+        texts.append((row, text))
+        length -= len(text)
+        if length <= 0:
+            break
+    corpus = vocabulary.read(texts, params)
+    return vocabulary.compare(probe.dataset, probe.search_column, params, corpus, queries)
+
+
+def check_few_words(probe: Probe) -> bool:
+    if is_json(probe):
+        return False
+    outcome = compare_words(probe, text_params(probe), FEW_WORDS_LENGTH, QUERIES)
+    if outcome.lost and not outcome.found:
+        raise DamageError("a search finds none of the sampled rows")
+    return outcome.found > 0
+
+
+def check_vocabulary(probe: Probe, fragments: int) -> None:
+    """Finds the words that another release has stemmed otherwise, or dropped."""
+    params = text_params(probe)
+    if is_json(probe) or not (params["stem"] or params["remove_stop_words"]):
+        return
+    length = max(VOCABULARY_LENGTH // fragments, FEW_WORDS_LENGTH)
+    outcome = compare_words(probe, params, length, max(VOCABULARY_QUERIES // fragments, QUERIES))
+    if outcome.lost:
+        raise MismatchError(
+            f"a search by Lance {lance.__version__} loses {outcome.lost} of "
+            f"{outcome.found + outcome.lost} words, as it does if another release has written "
+            "the index; rebuild the index"
+        )
+
+
 def sample_queries(probe: Probe, params: dict[str, Any], least: int) -> dict[str, int]:
     """Returns queries, each with a row that it should find."""
-    options = {k: v for k, v in params.items() if k in TOKENIZER_OPTIONS}
-    in_json = not probe.in_list and probe.type_of(probe.column) == pa.json_()
-    candidates = json_queries if in_json else text_queries
+    options = release.accepted(lance.tokenize, **params)
+    candidates = json_queries if is_json(probe) else text_queries
     queries: dict[str, int] = {}
     for batch in documents(probe):
         for row, text in batch:
@@ -157,7 +205,7 @@ def search(scanner: Any) -> pa.Table:
 
 
 def check_similar(probe: Probe) -> bool:
-    options = {k: v for k, v in probe.index.details["tokenizer"].items() if k in TOKENIZER_OPTIONS}
+    options = release.accepted(lance.tokenize, **probe.index.details["tokenizer"])
     for batch in documents(probe):
         for row, text in batch:
             if not lance.tokenize(text, **options):
@@ -202,10 +250,9 @@ def search_vector(probe: Probe, query: Any, row: int) -> None:
     options = {"columns": ["_distance"], "fragments": [probe.fragment], **among([row])}
     # A query that Lance rejects must not be blamed on the index.
     probe.dataset.scanner(nearest=nearest | {"use_index": False}, **options).explain_plan()
+    options |= release.accepted(probe.dataset.scanner, index_segments=probe.segments)
     for probes in 1, ALL_PARTITIONS:
-        scanner = probe.dataset.scanner(
-            nearest=nearest | {"nprobes": probes}, index_segments=probe.segments, **options
-        )
+        scanner = probe.dataset.scanner(nearest=nearest | {"nprobes": probes}, **options)
         with blaming_index():
             distances = scanner.to_table()["_distance"].to_pylist()
         if any(map(math.isfinite, distances)):

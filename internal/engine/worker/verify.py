@@ -26,6 +26,7 @@ def verify(
     compactions: list[int] | None,
     rows: str,
     lookups: list[dict[str, Any]] | None,
+    vocabulary: bool,
 ) -> Result:
     dataset = table.open()
     findings = Findings()
@@ -35,7 +36,7 @@ def verify(
     if rows:
         check_fragments(findings, dataset, rows == "all")
     if lookups:
-        check_indices(findings, dataset, lookups)
+        check_indices(findings, dataset, lookups, vocabulary)
     if findings.problems:
         # Files go with their version, or their table, and that is no damage.
         table.open()

@@ -44,6 +44,11 @@ def upsert(path: str, lo: int, hi: int, revision: int) -> None:
     merge.when_matched_update_all().when_not_matched_insert_all().execute(rows(lo, hi, revision))
 
 
+def update_in_place(path: str, lo: int, hi: int, revision: int) -> None:
+    """Needs a column that the model lacks. With an index on the key, Lance then rewrites no row."""
+    lance.dataset(path).merge_insert("id").when_matched_update_all().execute(rows(lo, hi, revision))
+
+
 def delete(path: str, where: str) -> None:
     lance.dataset(path).delete(where)
 
@@ -101,7 +106,9 @@ class Reader:
         return self.dataset.to_table()
 
     def indexed(self) -> set[str]:
-        return {name for index in self.dataset.describe_indices() for name in index.field_names}
+        # Unlike describe_indices, every release has this.
+        listed: list[Any] = self.dataset.list_indices()
+        return {name for index in listed for name in index["fields"]}
 
     def plan(self, where: str) -> str:
         return self.dataset.scanner(columns=["id"], filter=where).explain_plan()

@@ -1,0 +1,278 @@
+package engine_test
+
+// These tests hold internal/lance/engines.go to the real releases: what it allows
+// is right, and the release before the first that is allowed gets it wrong.
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"lancekeeper/internal/engine"
+	"lancekeeper/internal/lance"
+	"lancekeeper/internal/lancetest"
+)
+
+// next returns the following release that can be an engine, or r itself for the newest.
+func (r release) next() lance.Release {
+	all := engine.Locked()
+	return lance.Release(all[min(slices.Index(all, string(r.Release))+1, len(all)-1)])
+}
+
+func kindsThat(allowed func(family string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(lancetest.AllIndices), func(kind string) bool { return !allowed(lance.Family(kind)) })
+}
+
+func (s subject) wantWrong(what string) {
+	s.t.Helper()
+	if len(s.Problems(s.t)) == 0 {
+		s.t.Errorf("%s gives right answers, and could be allowed", what)
+	}
+}
+
+func TestEveryReleaseWritesTheFormatsOnRecord(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		for _, stable := range []bool{false, true} {
+			s := r.create(lancetest.Spec{Rows: 100, Indices: lancetest.AllIndices, StableRowIDs: stable})
+			for _, x := range s.read().Indices {
+				equal(t, fmt.Sprint(x.Name, " with stable row ids ", stable), x.Segments[0].Format, r.UsualFormat(x.Type, stable))
+			}
+		}
+	})
+}
+
+func TestEveryReleaseHasDeltaSegmentsOnlyWhereTheyAreRight(t *testing.T) {
+	const filteredSearch = `
+d = lance.dataset(path)
+result = d.to_table(columns=["id"], full_text_query="common", filter="revision >= 0", prefilter=True, limit=999).num_rows`
+	eachRelease(t, func(t *testing.T, r release) {
+		s := r.create(threeFragments("fts"))
+		s.Append(t, 30)
+		// Lance 8 makes a delta segment in a format that every release opens.
+		writer := r.helper()
+		if r.Major() < 8 {
+			writer = lancetest.LanceRelease(t, "8.0.1")
+		}
+		s.With(writer).Optimize(t, 0)
+		var found int
+		s.Run(t, filteredSearch, &found)
+		equal(t, "a filtered search finds every row", found == s.Rows(), r.KeepsSegments(lance.FullText))
+		s.wantMismatch("fts_idx", !r.KeepsSegments(lance.FullText), "2 segments")
+		s.Run(t, filteredSearch, &found)
+		equal(t, "rows found in the end", found, s.Rows())
+
+		s = r.create(threeFragments("btree"))
+		s.Append(t, 30)
+		s.With(writer).Optimize(t, 0)
+		s.wantMismatch("btree_idx", !r.KeepsSegments(lance.BTree), "2 segments")
+		s.Upsert(t, 290, 330)
+		s.Run(t, "lance.dataset(path).optimize.optimize_indices()", nil)
+		s.Check(t)
+	})
+}
+
+// wantMismatch requires that the job's release finds an index wrong for it, or not, and that a rebuild mends it.
+func (s subject) wantMismatch(name string, want bool, text string) {
+	s.t.Helper()
+	if want {
+		checks := s.checks()
+		checks.Lookups[0].Fragments = s.fragments()[len(s.fragments())-1:]
+		problem := wantDamage(s.t, s.latest(), checks, text)
+		equal(s.t, "problem", problem, engine.Problem{Index: name, Text: problem.Text, Mismatch: true})
+		_, err := pinned.RebuildIndex(s.t.Context(), s.latest(), name)
+		must(s.t, err)
+	}
+	wantSound(s.t, s.latest(), s.checks())
+}
+
+func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		updated := func() subject {
+			s := r.create(threeFragments(lancetest.AllIndices...))
+			s.Run(t, `lance.dataset(path).add_columns({"extra": "id + 1"})`, nil)
+			s.UpdateInPlace(t, 180, 220)
+			equal(t, "fragments", s.fragments(), []uint32{0, 1, 2})
+			return s
+		}
+		s := updated()
+		snap := s.read()
+		labels := snap.Indices[slices.Index(s.names(), "label_list_idx")]
+		// Some releases go on using it for the rewritten fragment, so it is wrong before we come.
+		if labels.SegmentOf(1) >= 0 {
+			_, err := pinned.RebuildIndex(t.Context(), s.latest(), labels.Name)
+			must(t, err)
+		}
+		s.optimize(0)
+		s.Check(t)
+
+		s = updated()
+		s.Optimize(t, 0)
+		s.wantWrong("Lance's own delta segment")
+	})
+}
+
+func TestEveryReleaseOnStableRowIDs(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		create := func(kinds []string) subject {
+			return r.create(lancetest.Spec{Rows: 600, RowsPerFragment: 300, Indices: kinds, StableRowIDs: true})
+		}
+		update := func(s subject) {
+			s.Append(t, 100)
+			s.optimize(1)
+			s.Upsert(t, 560, 700)
+			s.optimize(1)
+		}
+		s := create(kindsThat(r.BuildsOnStableIDs))
+		s.Upsert(t, 560, 700)
+		s.DeleteEvery(t, 10, 3)
+		s.Check(t)
+
+		s = create(kindsThat(r.CompactsOnStableIDs))
+		s.DeleteEvery(t, 10, 3)
+		s.compact(false, s.fragments())
+		checks := s.checks()
+		checks.Compactions = []uint64{s.read().Version}
+		wantSound(t, s.latest(), checks)
+		_, err := pinned.Seal(t.Context(), s.latest(), s.fragments())
+		must(t, err)
+		// The rows that left a zonemap are found by a scan.
+		problems := slices.DeleteFunc(s.Problems(t), func(p string) bool { return strings.HasSuffix(p, "does not use the index") })
+		equal(t, "problems after a compaction", strings.Join(problems, "; "), "")
+
+		s = create(kindsThat(r.UpdatesOnStableIDs))
+		if len(s.names()) > 0 {
+			update(s)
+			s.Check(t)
+		}
+		for _, kind := range []string{"btree", "bitmap", "label_list", "fts", "ivf_flat"} {
+			family := lance.Family(kind)
+			if !r.UpdatesOnStableIDs(family) && r.next().UpdatesOnStableIDs(family) {
+				s = create([]string{kind})
+				update(s)
+				s.wantWrong("an update of " + kind)
+			}
+			if !r.CompactsOnStableIDs(family) && r.next().CompactsOnStableIDs(family) {
+				s = create([]string{kind})
+				s.DeleteEvery(t, 10, 3)
+				s.Run(t, "lance.dataset(path).optimize.compact_files()", nil)
+				s.wantWrong("a compaction under " + kind)
+			}
+		}
+	})
+}
+
+func TestEveryReleaseCompactsBlobsOnlyIfItKeepsThem(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		s := subject{Table: &lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}, t: t, engine: pinned, release: string(r.Release)}
+		r.helper().Call(t, `
+schema = pa.schema([pa.field("blob", pa.large_binary(), metadata={"lance-encoding:blob": "true"})])
+for _ in range(2):
+    lance.write_dataset(pa.table([[b"", b"a", b"b" * 100000]], schema=schema), path, mode="append", data_storage_version="2.0")`,
+			map[string]any{"path": s.Path}, nil)
+		wantSound(t, s.latest(), engine.Checks{Rows: engine.AllRows})
+		done, err := pinned.Compact(t.Context(), s.latest(), groups(s.fragments()), false)
+		if err != nil && !r.Has(lance.CompactsBlobs) {
+			return
+		}
+		must(t, err)
+		problems, err := pinned.Verify(t.Context(), s.latest(), engine.Checks{Compactions: []uint64{done.Version}})
+		must(t, err)
+		equal(t, "blobs are kept", len(problems) == 0, r.Has(lance.CompactsBlobs))
+	})
+}
+
+// writeProse makes a text index over 3,000 words, of which only those given differ between releases.
+const writeProse = `
+import itertools, random
+random.seed(1)
+made = ["".join(parts) for parts in itertools.product("bcdfghklmnprstv", "aeiou", "bdgkmp", ["ak", "ok", "uk", "ik", "ob", "ub", "ud"])]
+texts = [" ".join(random.choices(made, k=12)) + " the" for _ in range(1500)]
+for word in words:
+    texts[random.randrange(len(texts))] += " " + word
+dataset = lance.write_dataset(pa.table({"text": texts}), path, mode="append")
+if dataset.version == 1:
+    dataset.create_scalar_index("text", "INVERTED", name="fts_idx")`
+
+var changedStems = []string{"international", "evening", "organization"}
+
+func prose(t *testing.T, writer string, words []string) subject {
+	s := subject{Table: &lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}, t: t, engine: pinned, release: writer}
+	lancetest.LanceRelease(t, writer).Call(t, writeProse, map[string]any{"path": s.Path, "words": words}, nil)
+	return s
+}
+
+func TestEveryReleaseFindsTheWordsThatAnUpgradeLoses(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		words := append([]string{"my", "not"}, changedStems...)
+		s := prose(t, string(r.Release), words)
+		wantSound(t, s.latest(), s.checks())
+
+		var searched []string
+		const search = `result = [w for w in ["my", "not"] if lance.dataset(path).to_table(full_text_query=w).num_rows]`
+		r.helper().Call(t, search, map[string]any{"path": s.Path}, &searched)
+		equal(t, `"my" is a stop word`, !slices.Contains(searched, "my"), r.Has(lance.LongStopWords))
+		equal(t, `"not" is none`, slices.Contains(searched, "not"), r.Has(lance.RevisedStopWords))
+
+		s.release = engine.Pinned
+		lost := 1
+		if !r.Has(lance.RevisedStemmer) {
+			lost += len(changedStems)
+		}
+		s.wantMismatch("fts_idx", !r.SameAnalyser(engine.Pinned), fmt.Sprintf("loses %d of", lost))
+	})
+}
+
+func TestLance8FindsTheWordsThatANewerEngineLost(t *testing.T) {
+	for name, harm := range map[string]engine.Optimize{
+		"extended": {Names: []string{"fts_idx"}, Merge: 1},
+		"rebuilt":  {Names: []string{"fts_idx"}, StopWords: lance.ShortStopWords},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := prose(t, "8.0.1", changedStems)
+			lancetest.LanceRelease(t, "8.0.1").Call(t, writeProse, map[string]any{"path": s.Path, "words": changedStems}, nil)
+			_, err := pinned.OptimizeIndices(t.Context(), s.latest().On(engine.Info{}), harm)
+			must(t, err)
+			s.wantMismatch("fts_idx", true, "loses 3 of")
+		})
+	}
+}
+
+func TestAnIndexInANewerFormatIsRebuiltForTheApplication(t *testing.T) {
+	s := createWith(t, lancetest.LanceRelease(t, "13.0.0"), "zonemap")
+	s.Append(t, 50)
+	s.optimize(1)
+	s.release = "13.0.0"
+	_, err := pinned.RebuildIndex(t.Context(), s.latest(), "zonemap_idx")
+	must(t, err)
+	s.Check(t)
+}
+
+// No Lance 5 can be installed. What holds from 6 down to 4 holds for it.
+func TestEveryReleaseWithoutAPylanceHasAStandIn(t *testing.T) {
+	standIn, err := pinned.For(t.Context(), "5.0.0-beta.3")
+	must(t, err)
+	equal(t, "major", lance.Release(standIn.Lance).Major(), 6)
+	if !*everyRelease {
+		return
+	}
+	s := createWith(t, lancetest.LanceRelease(t, "4.0.2"), lancetest.AllIndices...)
+	s.release = standIn.Lance
+	for range 2 {
+		s.Append(t, 30)
+		s.optimize(0)
+		s.Upsert(t, 290, 330)
+		s.optimize(0)
+		s.Check(t)
+	}
+	s.compact(false, s.fragments()[:2])
+	s.optimize(0)
+	for _, name := range s.names() {
+		s.Check(t)
+		_, err = pinned.RebuildIndex(t.Context(), s.latest(), name)
+		must(t, err)
+	}
+	s.Append(t, 30)
+	s.Run(t, "lance.dataset(path).optimize.compact_files(); lance.dataset(path).optimize.optimize_indices()", nil)
+	s.Check(t)
+}
