@@ -219,7 +219,7 @@ func TestEveryReleaseFindsTheWordsThatAnUpgradeLoses(t *testing.T) {
 		if !r.Has(lance.RevisedStemmer) {
 			lost += len(changedStems)
 		}
-		s.wantMismatch("fts_idx", !r.SameAnalyser(engine.Pinned), fmt.Sprintf("loses %d of", lost))
+		s.wantMismatch("fts_idx", !r.SameAnalyser(engine.Pinned), fmt.Sprintf("loses at least %d of", lost))
 	})
 }
 
@@ -233,7 +233,7 @@ func TestLance8FindsTheWordsThatANewerEngineLost(t *testing.T) {
 			lancetest.LanceRelease(t, "8.0.1").Call(t, writeProse, map[string]any{"path": s.Path, "words": changedStems}, nil)
 			_, err := pinned.OptimizeIndices(t.Context(), s.latest().On(engine.Info{}), harm)
 			must(t, err)
-			s.wantMismatch("fts_idx", true, "loses 3 of")
+			s.wantMismatch("fts_idx", true, "loses at least 3 of")
 		})
 	}
 }

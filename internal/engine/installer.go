@@ -48,7 +48,8 @@ func (v environment) build(ctx context.Context, from source, log *zap.Logger) er
 	}
 	output, err := v.step(ctx, log, []string{v.python(), "-c", "import lance"})
 	if err != nil {
-		return fmt.Errorf("pylance was installed but does not load (%s); set engine.python to an interpreter in which it does", output.tail(2))
+		return fmt.Errorf("pylance was installed but does not load (%s); set engine.python to an interpreter in which it does",
+			output.tail(2))
 	}
 	return os.WriteFile(filepath.Join(v.dir(), readyFile), nil, 0o644)
 }

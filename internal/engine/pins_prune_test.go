@@ -56,7 +56,8 @@ func TestAStaleVersionHintBeforeAGapMisleadsNoClient(t *testing.T) {
 		s.prune(3, 4, 5)
 		for _, client := range []*lancetest.Helper{old, lancetest.LanceDB(t, "0.40.0"), lancetest.Lance(t)} {
 			for _, hint := range []int{2, 4} {
-				must(t, os.WriteFile(s.Path+"/"+table.VersionsDir+"/latest_version_hint.json", fmt.Appendf(nil, `{"version":%d}`, hint), 0o644))
+				file := s.Path + "/" + table.VersionsDir + "/latest_version_hint.json"
+				must(t, os.WriteFile(file, fmt.Appendf(nil, `{"version":%d}`, hint), 0o644))
 				s.With(client).Check(t)
 			}
 		}

@@ -55,7 +55,8 @@ var patient = engine.Options{Timeout: time.Minute, Idle: time.Hour}
 
 func running(pid int) bool {
 	// A signal would also reach an orphan that nobody has reaped.
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err == nil {
 		return !strings.Contains(string(stat), ") Z ")
 	}
 	return syscall.Kill(pid, 0) == nil

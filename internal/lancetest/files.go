@@ -35,7 +35,8 @@ func Fixture(t testing.TB, name string) string {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
 	archive, dir := filepath.Join(filepath.Dir(here), "..", "table", "testdata", name+".tar.gz"), TempDir(t)
-	if output, err := exec.CommandContext(t.Context(), "tar", "-xzof", archive, "-C", dir).CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(t.Context(), "tar", "-xzof", archive, "-C", dir).CombinedOutput()
+	if err != nil {
 		t.Fatalf("unpacking %s: %v\n%s", archive, err, output)
 	}
 	return dir

@@ -88,7 +88,8 @@ func (h *Helper) Fork(t testing.TB) *Helper {
 // Call is Try, and ends the test on an error.
 func (h *Helper) Call(t testing.TB, fn string, args map[string]any, result any) {
 	t.Helper()
-	if err := h.Try(fn, args, result); err != nil {
+	err := h.Try(fn, args, result)
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -102,7 +103,8 @@ func (h *Helper) Try(fn string, args map[string]any, result any) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.cmd == nil {
-		if err := h.start(); err != nil {
+		err := h.start()
+		if err != nil {
 			return fmt.Errorf("starting %s: %w", h.client, err)
 		}
 	}
@@ -114,7 +116,8 @@ func (h *Helper) Try(fn string, args map[string]any, result any) error {
 		Result json.RawMessage
 		Error  string
 	}
-	if _, err = h.stdin.Write(append(request, '\n')); err == nil {
+	_, err = h.stdin.Write(append(request, '\n'))
+	if err == nil {
 		err = h.answers.Decode(&answer)
 	}
 	if err != nil {
@@ -137,15 +140,20 @@ func (h *Helper) start() error {
 	cmd := exec.Command(h.python, "-I", "-c", string(serve), string(model), string(driver)) //nolint:noctx // it ends when its input does
 	stdin, err4 := cmd.StdinPipe()
 	stdout, err5 := cmd.StdoutPipe()
-	if err := errors.Join(err1, err2, err3, err4, err5); err != nil {
+	err := errors.Join(err1, err2, err3, err4, err5)
+	if err != nil {
 		return err
 	}
 	h.stderr.Reset()
-	cmd.Env, cmd.Stderr = append(os.Environ(), "OPENBLAS_NUM_THREADS=1", "LANCE_INCLUDE_VECTOR_CENTROIDS=false"), &h.stderr
-	if err := cmd.Start(); err != nil {
+	cmd.Env = append(os.Environ(), "OPENBLAS_NUM_THREADS=1", "LANCE_INCLUDE_VECTOR_CENTROIDS=false")
+	cmd.Stderr = &h.stderr
+	err = cmd.Start()
+	if err != nil {
 		return err
 	}
-	h.cmd, h.stdin, h.answers = cmd, stdin, json.NewDecoder(stdout)
+	h.cmd = cmd
+	h.stdin = stdin
+	h.answers = json.NewDecoder(stdout)
 	return nil
 }
 

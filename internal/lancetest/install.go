@@ -30,8 +30,10 @@ func (c client) install() (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(cache, c.String())
-	python, ready := filepath.Join(dir, "bin", "python"), filepath.Join(dir, "lancetest-ready")
-	if err := os.MkdirAll(cache, 0o755); err != nil {
+	python := filepath.Join(dir, "bin", "python")
+	ready := filepath.Join(dir, "lancetest-ready")
+	err = os.MkdirAll(cache, 0o755)
+	if err != nil {
 		return "", err
 	}
 	lock, err := os.Create(dir + ".lock")
@@ -39,7 +41,8 @@ func (c client) install() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
+	if err != nil {
 		return "", err
 	}
 	if exists(ready) && exists(python) {
@@ -47,14 +50,17 @@ func (c client) install() (string, error) {
 	}
 	requirement := c.name + "==" + c.version
 	steps := [][]string{{"python3", "-m", "venv", dir}, {python, "-m", "pip", "install", "--only-binary", ":all:", requirement}}
-	if uv, err := exec.LookPath("uv"); err == nil {
+	uv, err := exec.LookPath("uv")
+	if err == nil {
 		steps = [][]string{{uv, "venv", "--no-project", dir}, {uv, "pip", "install", "--compile-bytecode", "--python", python, requirement}}
 	}
-	if err := os.RemoveAll(dir); err != nil {
+	err = os.RemoveAll(dir)
+	if err != nil {
 		return "", err
 	}
 	for _, argv := range steps {
-		if output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput(); err != nil {
+		output, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput()
+		if err != nil {
 			return "", fmt.Errorf("%v: %w\n%s", argv, err, lastLines(output))
 		}
 	}

@@ -37,7 +37,8 @@ func TestModelFollowsEveryWrite(t *testing.T) {
 
 func TestLanceDBClients(t *testing.T) {
 	for _, version := range []string{"0.40.0", "0.34.0"} {
-		table := LanceDB(t, version).Create(t, t.TempDir()+"/t.lance", Spec{Rows: 300, RowsPerFragment: 150, Indices: []string{"btree", "fts", "ivf_pq"}})
+		spec := Spec{Rows: 300, RowsPerFragment: 150, Indices: []string{"btree", "fts", "ivf_pq"}}
+		table := LanceDB(t, version).Create(t, t.TempDir()+"/t.lance", spec)
 		table.Append(t, 20)
 		table.Delete(t, 5, 15)
 		table.Upsert(t, 100, 110)
@@ -54,7 +55,8 @@ func TestFilesSeesAChangeOfTime(t *testing.T) {
 		t.Fatal("reading the files changed them")
 	}
 	Age(t, dir+"/t.lance/_versions", time.Hour)
-	if after := Files(t, dir); after["t.lance/_versions"] == before["t.lance/_versions"] || after["t.lance/data"] != before["t.lance/data"] {
+	after := Files(t, dir)
+	if after["t.lance/_versions"] == before["t.lance/_versions"] || after["t.lance/data"] != before["t.lance/data"] {
 		t.Error("Age must change the directory given, and no other")
 	}
 }

@@ -99,7 +99,8 @@ func (s *S3) serve(t testing.TB, binary string, args []string, output *bytes.Buf
 	s.Endpoint = Endpoint("http://" + address)
 
 	cmd := exec.Command(binary, append([]string{address, s.dir}, args...)...) //nolint:noctx // it ends when its input does
-	cmd.Env, cmd.Stderr = s.Env(), output
+	cmd.Env = s.Env()
+	cmd.Stderr = output
 	stdin, err := cmd.StdinPipe()
 	must(t, err)
 	must(t, cmd.Start())
@@ -115,7 +116,8 @@ func (s *S3) serve(t testing.TB, binary string, args []string, output *bytes.Buf
 		}
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodHead, string(s.Endpoint)+"/"+s.Bucket, nil)
 		must(t, err)
-		if response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request); err == nil {
+		response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request)
+		if err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusForbidden { // it knows the bucket, so it is ours
 				return true
@@ -152,7 +154,8 @@ func (s *S3) PutMarker(t testing.TB, key string) {
 func envFor(path any) []string {
 	uri, _ := path.(string)
 	bucket, _, _ := strings.Cut(strings.TrimPrefix(uri, "s3://"), "/")
-	if endpoint, ok := buckets.Load(bucket); ok {
+	endpoint, ok := buckets.Load(bucket)
+	if ok {
 		return endpoint.(Endpoint).Env()
 	}
 	return nil

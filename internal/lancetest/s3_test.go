@@ -10,7 +10,8 @@ func TestTablesLiveOnS3(t *testing.T) {
 	table.Delete(t, 5, 15)
 	table.Check(t)
 	other.Check(t)
-	if _, ok := Files(t, s3.Dir(table.Path))["_versions/18446744073709551611.manifest"]; !ok {
+	_, ok := Files(t, s3.Dir(table.Path))["_versions/18446744073709551611.manifest"]
+	if !ok {
 		t.Error("version 4 is not in the server's directory")
 	}
 }

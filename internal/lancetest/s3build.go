@@ -28,7 +28,8 @@ var s3Server = sync.OnceValues(func() (string, error) {
 	}
 	digest := sha256.Sum256(append([]byte(versitygw), s3ServerSource...))
 	dir := filepath.Join(cache, fmt.Sprintf("versitygw-%x", digest[:4]))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	err = os.MkdirAll(dir, 0o755)
+	if err != nil {
 		return "", err
 	}
 	lock, err := os.Create(dir + ".lock")
@@ -36,14 +37,16 @@ var s3Server = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
+	if err != nil {
 		return "", err
 	}
 	binary := filepath.Join(dir, "s3server")
 	if exists(binary) {
 		return binary, nil
 	}
-	if err := buildS3Server(dir); err != nil {
+	err = buildS3Server(dir)
+	if err != nil {
 		return "", err
 	}
 	return binary, os.Rename(binary+".new", binary)
@@ -56,19 +59,23 @@ func buildS3Server(dir string) error {
 	files := map[string][]byte{"main.go": s3ServerSource}
 	for _, name := range []string{"go.mod", "go.sum"} {
 		var err error
-		if files[name], err = os.ReadFile(filepath.Join(filepath.Dir(here), "..", "..", name)); err != nil {
+		files[name], err = os.ReadFile(filepath.Join(filepath.Dir(here), "..", "..", name))
+		if err != nil {
 			return err
 		}
 	}
 	for name, content := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
+		err := os.WriteFile(filepath.Join(dir, name), content, 0o644)
+		if err != nil {
 			return err
 		}
 	}
 	for _, args := range [][]string{{"get", versitygw}, {"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", "s3server.new"}} {
 		cmd := exec.CommandContext(context.Background(), "go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
-		if output, err := cmd.CombinedOutput(); err != nil {
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
+		output, err := cmd.CombinedOutput()
+		if err != nil {
 			return fmt.Errorf("go %s: %w\n%s", args[0], err, lastLines(output))
 		}
 	}

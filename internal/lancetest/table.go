@@ -47,7 +47,8 @@ type model struct {
 // Create writes a table, and any directories above it. The path may be an S3.URI.
 func (h *Helper) Create(t testing.TB, path string, spec Spec) *Table {
 	t.Helper()
-	table := &Table{Path: canonical(t, path), helper: h, model: &model{indices: append([]string{}, spec.Indices...), revision: map[int]int{}}}
+	empty := &model{indices: append([]string{}, spec.Indices...), revision: map[int]int{}}
+	table := &Table{Path: canonical(t, path), helper: h, model: empty}
 	table.call(t, "create", map[string]any{
 		"count": spec.Rows, "per_fragment": spec.RowsPerFragment, "indices": table.indices,
 		"stable": spec.StableRowIDs, "v1_names": spec.V1Names,

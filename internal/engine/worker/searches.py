@@ -111,7 +111,7 @@ def check_vocabulary(probe: Probe, fragments: int) -> None:
     outcome = compare_words(probe, params, length, max(VOCABULARY_QUERIES // fragments, QUERIES))
     if outcome.lost:
         raise MismatchError(
-            f"a search by Lance {lance.__version__} loses {outcome.lost} of "
+            f"a search by Lance {lance.__version__} loses at least {outcome.lost} of "
             f"{outcome.found + outcome.lost} words, as it does if another release has written "
             "the index; rebuild the index"
         )

@@ -13,12 +13,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import lance
+import numpy as np
 import pyarrow as pa
 
 from .findings import blaming_index
 
 WORD = re.compile(r"\w+")
 WORDS_IN_A_QUERY = 500
+# The count stops here, since each lost word costs a query of its own.
+MOST_LOST = 20
 # How many rows are remembered for each word, and tried for a place in a query.
 ROWS_OF_A_WORD = 4
 TRIES = 8 * WORDS_IN_A_QUERY
@@ -92,9 +95,23 @@ def compare(
         outcome.found += len(hits)
         if len(hits) < len(query):
             unanswered.append({row: word for row, word in query.items() if row not in hits})
-    if unanswered:
-        outcome.lost = count_in_new_index(corpus, params, unanswered)
+    if not unanswered:
+        return outcome
+    for row, word in found_in_new_index(corpus, params, unanswered):
+        # Releases up to 3 can miss a row for the filter alone.
+        with blaming_index():
+            found = finds_without_filter(dataset, column, word, row)
+        outcome.found += found
+        outcome.lost += not found
+        if outcome.lost == MOST_LOST:
+            break
     return outcome
+
+
+def finds_without_filter(dataset: lance.LanceDataset, column: str, word: str, row: int) -> bool:
+    query = lance.query.MatchQuery(word, column)
+    found = dataset.to_table(columns=[], with_row_id=True, full_text_query=query)
+    return bool(np.any(found["_rowid"].to_numpy() == row))
 
 
 def search(dataset: lance.LanceDataset, column: str, key: str, query: dict[int, str]) -> set[int]:
@@ -108,13 +125,17 @@ def search(dataset: lance.LanceDataset, column: str, key: str, query: dict[int, 
     return query.keys() & found[key].to_pylist()
 
 
-def count_in_new_index(corpus: Corpus, params: dict[str, Any], asked: list[dict[int, str]]) -> int:
+def found_in_new_index(
+    corpus: Corpus, params: dict[str, Any], asked: list[dict[int, str]]
+) -> list[tuple[int, str]]:
     rows = sorted({row for query in asked for row in query})
     texts = pa.table({"source": rows, "text": [corpus.texts[row] for row in rows]})
     with tempfile.TemporaryDirectory() as directory:
         scratch = lance.write_dataset(texts, directory)
         scratch.create_scalar_index("text", "INVERTED", **keywords(params))
-        return sum(len(search(scratch, "text", "source", query)) for query in asked)
+        return [
+            (row, query[row]) for query in asked for row in search(scratch, "text", "source", query)
+        ]
 
 
 def keywords(params: dict[str, Any]) -> dict[str, Any]:
