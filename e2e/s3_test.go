@@ -129,10 +129,7 @@ func TestS3TablesStayHealthyUnderConcurrentWriters(t *testing.T) {
 			}
 			finish()
 			committed()
-			eventually(t, "the table is healthy", func() bool {
-				got := h.inspect(h.files(tb))
-				return got.UnindexedRows == 0 && got.Fragments <= 16 && got.Segments <= 3
-			})
+			h.awaitHealthy(h.files(tb))
 			daemon.stop()
 			tb.Check(t)
 			tb.With(other).Check(t)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 	"lancekeeper/events"
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/plan/pick"
+	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -53,18 +56,36 @@ func keepsHealthy(h *host, trigger string) {
 			h.run(0, "notify", tb.Path, "--nats", url)
 		}
 	}
-	var got table.Summary
-	defer func() { t.Logf("the table ends as %+v", got) }()
-	eventually(t, "the table is healthy", func() bool {
-		got = h.inspect(tb.Path)
-		// Compactions that race with the writer leave runs too short to merge.
-		return got.UnindexedRows == 0 && got.Fragments <= 16 && got.Segments <= 3
-	})
+	h.awaitHealthy(tb.Path)
 	tb.Check(t)
 	daemon.stop()
 	if daemon.count("step failed") > 0 {
 		t.Error("a step failed")
 	}
+}
+
+// awaitHealthy waits for what quickly promises of a table of tiny fragments.
+//
+// The bound of 8 fragments (min_small_fragments) holds for each run of neighbours
+// that the same segments cover, as Lance merges within a run only. It does not hold
+// for the table: every segment, and every compaction that races with a writer, can
+// start a run. The planner gathers runs once the table has over 32 small fragments.
+// These writers make too few runs to reach half of that.
+func (h *host) awaitHealthy(dir string) {
+	h.t.Helper()
+	var got table.Summary
+	var runs []int
+	defer func() { h.t.Logf("the table ends as %+v, in runs of %v fragments", got, runs) }()
+	eventually(h.t, "the table is healthy", func() bool {
+		snap, err := table.Open(store.Open(dir)).Read(h.t.Context())
+		must(h.t, err)
+		got = snap.Summary()
+		runs = nil
+		for _, run := range pick.Runs(snap, nil) {
+			runs = append(runs, len(run.Fragments))
+		}
+		return got.UnindexedRows == 0 && got.Segments <= 3 && slices.Max(runs) < 8 && got.Fragments <= 16
+	})
 }
 
 func TestTheBinaryFromACloneNeedsNothingBesideIt(t *testing.T) {
