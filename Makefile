@@ -16,6 +16,20 @@ build:
 test:
 	go test -timeout 20m ./...
 
+# For everyday work: all but the packages that spend minutes in Lance or in the binary.
+.PHONY: test-short
+test-short:
+	go test $$(go list ./... | grep -vE '/(e2e|torture|internal/(engine|lancetest|pass))$$')
+
+# Needs gcc. The two tests left out have one goroutine, and SQLite is slow under the detector.
+# GOFLAGS reaches the program that compat builds, which runs a daemon. RACE passes flags.
+.PHONY: test-race
+test-race: export CGO_ENABLED := 1
+test-race:
+	go test -race -vet=off -skip 'TestOldSamplesAreThinnedOut|TestAFullVolumeStopsOnlyWrites' $(RACE) \
+		./daemon/... ./events ./triggers ./internal/state ./internal/store/... ./internal/table
+	GOFLAGS="$$GOFLAGS -race" go test -vet=off -run TestAProgramInAnotherModule $(RACE) ./compat
+
 # What we assume of Lance, on every release that can be an engine. "make test" takes three of them.
 test-engines:
 	go test -count 1 -timeout 1h ./internal/engine -run 'TestEveryRelease' -every-release
