@@ -78,7 +78,8 @@ var (
 	// rayAddress never repeats its input, which may hold a password.
 	rayAddress = scalar("address", func(s string) (string, error) {
 		host, port, err := net.SplitHostPort(strings.TrimPrefix(s, "ray://"))
-		if _, notPort := strconv.ParseUint(port, 10, 16); err != nil || notPort != nil || host == "" || strings.ContainsAny(host, "/@ ") {
+		_, notPort := strconv.ParseUint(port, 10, 16)
+		if err != nil || notPort != nil || host == "" || strings.ContainsAny(host, "/@ ") {
 			return "", errors.New("is not a Ray address; write ray://HEAD:10001, or HEAD:6379 on a node of the cluster")
 		}
 		return s, nil

@@ -82,7 +82,8 @@ var configKeys = []key[Config]{
 
 	newKey("engine.python", text, "an interpreter that has pylance, in place of our own environment",
 		func(c *Config, v string) {
-			if c.Engine.Python = v; strings.Contains(v, "/") {
+			c.Engine.Python = v
+			if strings.Contains(v, "/") {
 				c.Engine.Python = c.localPath(v)
 			}
 		}),

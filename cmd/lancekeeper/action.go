@@ -161,7 +161,8 @@ func printAction(r actionResult, dryRun bool) {
 		for _, name := range run.Removed {
 			fmt.Println("removed", name)
 		}
-		if more := run.Figures["directories_removed"] - int64(len(run.Removed)); more > 0 {
+		more := run.Figures["directories_removed"] - int64(len(run.Removed))
+		if more > 0 {
 			fmt.Println("and", more, "more")
 		}
 	}

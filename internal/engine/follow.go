@@ -73,7 +73,8 @@ func (e *Engine) installAndTest(ctx context.Context, env environment) error {
 	result := verdict{Worker: workerDigest(), At: time.Now()}
 	err = trial.SelfTest(ctx, Table{})
 	if ctx.Err() != nil || errors.Is(err, ErrTimeout) || errors.Is(err, ErrMemory) {
-		return fmt.Errorf("%w: the self-test of pylance %s did not finish: %w", ErrUnavailable, candidate.Lance, cmp.Or(ctx.Err(), err))
+		return fmt.Errorf("%w: the self-test of pylance %s did not finish: %w",
+			ErrUnavailable, candidate.Lance, cmp.Or(ctx.Err(), err))
 	}
 	if err != nil {
 		result.Failure = err.Error()
