@@ -38,6 +38,7 @@ linters:
             - lancekeeper/internal/lance$
             - lancekeeper/internal/parse$
             - lancekeeper/internal/store
+            - lancekeeper/internal/table$
             - lancekeeper/internal/words$
         policy-decides-nothing:
           files: ["**/policy/*.go", "!$test"]
