@@ -3,9 +3,12 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 
 	"github.com/google/uuid"
+
+	"lancekeeper/internal/lance"
 )
 
 // Index describes an index to build.
@@ -40,7 +43,19 @@ type Described struct {
 
 // CreateIndex builds an index, and puts it in place of any of that name in one commit.
 func (e *Engine) CreateIndex(ctx context.Context, t Table, x Index) (Described, error) {
+	err := e.mayWrite(ctx, t, x.Type)
+	if err != nil {
+		return Described{}, err
+	}
 	return Run[Described](ctx, e, "create_index", t, x)
+}
+
+func (e *Engine) mayWrite(ctx context.Context, t Table, indexType string) error {
+	info, err := e.named(ctx, t)
+	if err != nil || lance.Release(info.Lance).Writes(lance.Family(indexType)) {
+		return err
+	}
+	return fmt.Errorf("a %s index that Lance %s writes can lose rows; upgrade the application", indexType, info.Lance)
 }
 
 // DescribeIndex reads the parameters that a manifest does not hold.

@@ -61,7 +61,7 @@ func TestEveryReleasePassesTheSelfTest(t *testing.T) {
 
 func TestEveryReleaseKeepsItsOwnTables(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
-		s := r.create(threeFragments(lancetest.AllIndices...))
+		s := r.create(threeFragments(kindsThat(r.Writes)...))
 		for range 3 {
 			s.Append(t, 30)
 			s.optimize(0)
@@ -114,13 +114,17 @@ func TestEveryReleaseRebuildsAnIndexAsItWasDefined(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		s := r.create(lancetest.Spec{Rows: 900, RowsPerFragment: 300, Indices: []string{"btree", "bitmap", "ngram", "label_list"}})
 		s.Run(t, `
-from lance.indices import IndexConfig
 d = lance.dataset(path)
-d.create_scalar_index("ts", IndexConfig("zonemap", {"rows_per_zone": 50}), name="zones")
-d.create_scalar_index("serial", IndexConfig("bloomfilter", {"number_of_items": 50, "probability": 0.01}), name="bloom")
 d.create_scalar_index("text", "INVERTED", name="words", base_tokenizer="whitespace", stem=False, with_position=True,
                       max_token_length=None, custom_stop_words=["w1"])
 d.create_index("vector", "IVF_PQ", name="near", metric="cosine", num_partitions=3, num_sub_vectors=2, max_iters=2)`, nil)
+		if r.Writes(lance.ZoneMap) {
+			s.Run(t, `
+from lance.indices import IndexConfig
+d = lance.dataset(path)
+d.create_scalar_index("ts", IndexConfig("zonemap", {"rows_per_zone": 50}), name="zones")
+d.create_scalar_index("serial", IndexConfig("bloomfilter", {"number_of_items": 50, "probability": 0.01}), name="bloom")`, nil)
+		}
 		s.Append(t, 30)
 		definitions := map[string]engine.Described{}
 		for _, name := range s.names() {
@@ -140,7 +144,9 @@ d.create_index("vector", "IVF_PQ", name="near", metric="cosine", num_partitions=
 		equal[any](t, "stop words", definitions["words"].Params["custom_stop_words"], []any{"w1"})
 		equal[any](t, "metric", definitions["near"].Params["metric"], "cosine")
 		equal[any](t, "partitions", definitions["near"].Params["num_partitions"], 3.0)
-		equal[any](t, "rows in a zone", definitions["zones"].Params["rows_per_zone"], 50.0)
+		if r.Writes(lance.ZoneMap) {
+			equal[any](t, "rows in a zone", definitions["zones"].Params["rows_per_zone"], 50.0)
+		}
 		s.wantRuns([]uint32{0, 1, 2, 3})
 		s.Check(t)
 	})

@@ -4,6 +4,7 @@ package engine_test
 // is right, and the release before the first that is allowed gets it wrong.
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,7 +90,7 @@ func (s subject) wantMismatch(name string, want bool, text string) {
 func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		updated := func() subject {
-			s := r.create(threeFragments(lancetest.AllIndices...))
+			s := r.create(threeFragments(kindsThat(r.Writes)...))
 			s.Run(t, `lance.dataset(path).add_columns({"extra": "id + 1"})`, nil)
 			s.UpdateInPlace(t, 180, 220)
 			equal(t, "fragments", s.fragments(), []uint32{0, 1, 2})
@@ -109,6 +110,28 @@ func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
 		s = updated()
 		s.Optimize(t, 0)
 		s.wantWrong("Lance's own delta segment")
+	})
+}
+
+func TestEveryReleaseWritesAZonemapOnlyIfItSurvivesAGap(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		s := r.create(threeFragments("zonemap"))
+		for range 3 {
+			s.Append(t, 100)
+		}
+		s.Delete(t, 400, 500)
+		_, updating := pinned.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: s.names()})
+		s.Check(t)
+		_, rebuilding := pinned.RebuildIndex(t.Context(), s.latest(), "zonemap_idx")
+		s.Check(t)
+		if r.Writes(lance.ZoneMap) {
+			must(t, errors.Join(updating, rebuilding))
+			return
+		}
+		wantText(t, updating, "can lose rows")
+		wantText(t, rebuilding, "can lose rows")
+		s.Optimize(t, 1)
+		s.wantWrong("Lance's own update")
 	})
 }
 

@@ -34,7 +34,7 @@ func TestFollowInstallsTestsAndRemembersANewerRelease(t *testing.T) {
 	equal(t, "after a restart", restarted.releaseFor(t, "14.0.1"), info.Lance)
 	_, err = restarted.Compact(t.Context(), s.latest().On(info), groups(s.fragments()), false)
 	must(t, err)
-	equal(t, "writer", lance.Release(s.read().Writer).Major(), 14)
+	equal(t, "writer", s.read().Writer.Major(), 14)
 	s.Check(t)
 }
 

@@ -19,6 +19,9 @@ func (e *Engine) RebuildIndex(ctx context.Context, t Table, name string) (Descri
 		// A release does not even list an index in a format newer than its own.
 		was, err = Run[definition](ctx, e, "describe_index", t.On(Info{}), args)
 	}
+	if err == nil {
+		err = e.mayWrite(ctx, t, was.Type)
+	}
 	if err != nil {
 		return Described{}, err
 	}

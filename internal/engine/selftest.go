@@ -131,7 +131,7 @@ func (s *trial) optimize(merge int) func(context.Context) error {
 }
 
 func (s *trial) compact(ctx context.Context) error {
-	deferRemap := lance.Release(s.snap.Writer).Has(lance.RebuildsSegments)
+	deferRemap := s.snap.Writer.Has(lance.RebuildsSegments)
 	_, err := s.engine.Compact(ctx, s.at, []Group{{Fragments: s.fragments()[:2], BatchRows: trialRows}}, deferRemap)
 	return err
 }

@@ -17,6 +17,8 @@ const never = math.MaxInt
 
 // family has the first major release that does each thing rightly with one type of index.
 type family struct {
+	// Before writes, an index that is built or updated over a gap in the fragments' ids loses rows.
+	writes int
 	// Before segments, an index of several makes upserts duplicate rows, optimize() fail, or a filtered text search lose rows.
 	segments int
 	// A merge_insert of some columns rewrites them in place. Before inPlaceDelta a new segment then leaves the
@@ -39,8 +41,8 @@ var families = map[string]family{
 	FullText:    {segments: 11, inPlaceDelta: never, inPlaceMerge: 7, stableBuild: 7, stableCompaction: 15, stableUpdate: 9},
 	Vector:      {segments: 0, inPlaceDelta: 11, inPlaceMerge: 11, stableBuild: 7, stableCompaction: 15, stableUpdate: 11},
 	NGram:       {segments: 8, stableBuild: 7, stableCompaction: 4, stableUpdate: 9},
-	ZoneMap:     {segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
-	BloomFilter: {segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
+	ZoneMap:     {writes: 2, segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
+	BloomFilter: {writes: 2, segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
 }
 
 // Families returns the types of index that have been tried on every release.
@@ -63,13 +65,23 @@ const (
 	AnySegments Update = iota
 	WholeMerge
 	Rebuild
+	// NoUpdate is for a type that the release must not write.
+	NoUpdate
 )
+
+// Writes reports whether the release may build or update such an index at all.
+func (r Release) Writes(family string) bool { return r.Major() >= familyOf(family).writes }
 
 // LeastUpdate returns the cheapest way in which the release adds rows to an index rightly.
 // inPlace says that some of them were indexed before, and have had the column rewritten in place.
 func (r Release) LeastUpdate(family string, inPlace bool) Update {
 	since := familyOf(family)
 	switch {
+	case !r.Writes(family):
+		return NoUpdate
+	case family == FullText && r.Major() == 3:
+		// Its update revives the rows of a fragment that is gone, and every search then fails.
+		return Rebuild
 	case inPlace && r.Major() < since.inPlaceMerge:
 		return Rebuild
 	case inPlace && r.Major() < since.inPlaceDelta, !r.KeepsSegments(family):

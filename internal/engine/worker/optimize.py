@@ -14,7 +14,7 @@ from .rebuild import rebuild_index
 from .table import Result, Table
 
 # The values of lance.Update in Go.
-ANY_SEGMENTS, WHOLE_MERGE, REBUILD = range(3)
+ANY_SEGMENTS, WHOLE_MERGE, REBUILD, NO_UPDATE = range(4)
 
 
 @job
@@ -27,6 +27,12 @@ def optimize_indices(
     least: dict[str, dict[str, int]],
 ) -> Result:
     dataset = table.open()
+    for index in release.indices(dataset):
+        if index.name in names and least_way(dataset, index, least) == NO_UPDATE:
+            raise ValueError(
+                f"Lance {lance.__version__} can lose rows when it writes an index of the type of "
+                f"{index.name!r}; upgrade the application"
+            )
     if stop_words:
         names = [name for name in names if not store_stop_words(dataset, name, stop_words)]
     for way in ANY_SEGMENTS, WHOLE_MERGE:

@@ -28,6 +28,10 @@ OPTIMIZES_IN_STAGES = MAJOR >= 15
 # Before, a sound n-gram index finds nothing for a pattern without three plain letters in a row.
 NGRAMS_FIND_ANY_TEXT = MAJOR >= 15
 
+if MAJOR < 1:
+    # It looks for the parts of a compaction's record under a name that it does not define.
+    lance.LanceTransaction = lance.LanceOperation
+
 if MAJOR < 15:
     # These releases build it with too few arguments, and so cannot read the record of a remap.
     lance.LanceOperation.RewrittenIndex = lambda *_, **__: None

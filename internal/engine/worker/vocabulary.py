@@ -119,7 +119,7 @@ def search(dataset: lance.LanceDataset, column: str, key: str, query: dict[int, 
         columns=[] if key == "_rowid" else [key],
         with_row_id=True,
         full_text_query=lance.query.MatchQuery(" ".join(query.values()), column),
-        filter=f"{key} IN ({', '.join(map(str, query))})",
+        filter=f"{key} IN ({', '.join(map(str, sorted(query)))})",
         prefilter=True,
     )
     return query.keys() & found[key].to_pylist()
