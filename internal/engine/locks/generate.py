@@ -11,7 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 COMMON = HERE / "common.txt"
-COMPILE = """uv pip compile - --quiet --universal --python-version 3.10 --only-binary :all:
+COMPILE = """uv pip compile - --quiet --universal --only-binary :all:
     --generate-hashes --no-header --no-annotate""".split()  # noqa: SIM905
 
 
@@ -24,9 +24,11 @@ def pin(entry: str) -> str:
     return entry.split()[0]
 
 
-def resolve(wanted: str, *kept: Path) -> list[str]:
+def resolve(wanted: str, *kept: Path, python: str = "3.10") -> list[str]:
     constraints = [f"--constraint={path}" for path in kept if path.exists()]
-    text = subprocess.check_output(COMPILE + constraints, input=wanted, text=True)
+    text = subprocess.check_output(
+        [*COMPILE, f"--python-version={python}", *constraints], input=wanted, text=True
+    )
     return entries(text)
 
 
@@ -42,7 +44,8 @@ def main() -> None:
         needed = resolve(f"pylance=={release}\nnumpy", COMMON, path)
         path.write_text("".join(entry for entry in needed if pin(entry) not in shared_pins))
     ray = HERE / "ray.txt"
-    ray.write_text("".join(resolve("ray[client]", COMMON, ray)))
+    # The pinned Ray needs a package that has no release for Python 3.10.
+    ray.write_text("".join(resolve("ray[client]", COMMON, ray, python="3.11")))
 
 
 if __name__ == "__main__":
