@@ -17,9 +17,9 @@ type Target struct {
 	Table    *table.Table
 	Snapshot *table.Snapshot
 	Engine   *engine.Engine
-	// On is the engine's release that the work was planned for. Its zero value is the default one.
-	On   engine.Info
-	Lock *os.File
+	// On is the release that commits, and Pruner the one that deletes. A zero value is the default engine.
+	On, Pruner engine.Info
+	Lock       *os.File
 	// Dir and Guard are as in engine.Table.
 	Dir   *os.File
 	Guard engine.Guard
@@ -60,6 +60,8 @@ func Do(ctx context.Context, t Target, work plan.Work) (Result, error) {
 		return describeIndices(ctx, t, work)
 	case plan.OptimizeIndices:
 		return optimizeIndices(ctx, t, work)
+	case plan.RebuildIndices:
+		return rebuildIndices(ctx, t, work)
 	case plan.Remap:
 		return remap(ctx, t, work)
 	case plan.Prune:

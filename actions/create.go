@@ -8,7 +8,7 @@ import (
 )
 
 func createIndices(ctx context.Context, t Target, work plan.CreateIndices) (Result, error) {
-	result, err := eachIndex(ctx, work.Builds, func(b plan.Build) (engine.Described, error) { return createIndex(ctx, t, b) })
+	result, err := eachIndex(ctx, namesOf(work.Builds), func(i int) (engine.Described, error) { return createIndex(ctx, t, work.Builds[i]) })
 	for _, b := range work.Builds {
 		_, built := result.Described[b.Name]
 		if built {
@@ -22,8 +22,8 @@ func createIndices(ctx context.Context, t Target, work plan.CreateIndices) (Resu
 }
 
 func describeIndices(ctx context.Context, t Target, work plan.DescribeIndices) (Result, error) {
-	result, err := eachIndex(ctx, work.Builds, func(b plan.Build) (engine.Described, error) {
-		return t.Engine.DescribeIndex(ctx, t.at(t.Snapshot), b.Name)
+	result, err := eachIndex(ctx, namesOf(work.Builds), func(i int) (engine.Described, error) {
+		return t.Engine.DescribeIndex(ctx, t.at(t.Snapshot), work.Builds[i].Name)
 	})
 	for range result.Described {
 		result.Figures["indices_examined"]++
@@ -31,18 +31,25 @@ func describeIndices(ctx context.Context, t Target, work plan.DescribeIndices) (
 	return result, err
 }
 
-// eachIndex goes on past an index that fails.
-func eachIndex(ctx context.Context, builds []plan.Build, job func(plan.Build) (engine.Described, error)) (Result, error) {
-	result := Result{Figures: map[string]int64{}, IndexErrors: map[string]error{}, Described: map[string]plan.Described{}}
+func namesOf(builds []plan.Build) (names []string) {
 	for _, b := range builds {
-		told, err := job(b)
+		names = append(names, b.Name)
+	}
+	return names
+}
+
+// eachIndex goes on past an index that fails.
+func eachIndex(ctx context.Context, names []string, job func(i int) (engine.Described, error)) (Result, error) {
+	result := Result{Figures: map[string]int64{}, IndexErrors: map[string]error{}, Described: map[string]plan.Described{}}
+	for i, name := range names {
+		told, err := job(i)
 		switch {
 		case err == nil:
-			result.Described[b.Name] = plan.Described(told)
+			result.Described[name] = plan.Described{Type: told.Type, Params: told.Params, Segment: told.Segment}
 		case endsStep(ctx, err):
 			return result, err
 		default:
-			result.IndexErrors[b.Name] = err
+			result.IndexErrors[name] = err
 		}
 	}
 	return result, nil
@@ -52,7 +59,7 @@ func createIndex(ctx context.Context, t Target, b plan.Build) (engine.Described,
 	var machine engine.Machine
 	if b.Parts == 0 && !b.Empty {
 		var err error
-		machine, err = t.Engine.Machine(ctx)
+		machine, err = t.Engine.MachineFor(ctx, t.at(t.Snapshot))
 		if err != nil {
 			return engine.Described{}, err
 		}

@@ -43,7 +43,7 @@ func optimizeIndices(ctx context.Context, t Target, work plan.OptimizeIndices) (
 }
 
 func describeBatch(batch plan.Batch) engine.Optimize {
-	job := engine.Optimize{Merge: batch[0].Merge, Retrain: batch[0].Retrain, StopWords: batch[0].StopWords}
+	job := engine.Optimize{Merge: batch[0].Merge, Retrain: batch[0].Retrain, StopWords: batch[0].StopWords, Unlisted: batch[0].Mixed}
 	for _, update := range batch {
 		job.Names = append(job.Names, update.Name)
 	}

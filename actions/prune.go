@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"lancekeeper/internal/engine"
 	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 )
@@ -28,7 +27,7 @@ func prune(ctx context.Context, t Target, work plan.Prune) (Result, error) {
 	if len(work.Versions) == 0 {
 		return Result{}, sealErr
 	}
-	t.On = engine.Info{} // a cleanup commits nothing, and older releases delete too much
+	t.On = t.Pruner // a cleanup commits nothing, and older releases delete too much
 	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), work.Versions, work.Rate)
 	if err != nil {
 		return Result{}, err

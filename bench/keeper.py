@@ -65,7 +65,7 @@ class Keeper:
         server = {"url": f"nats://127.0.0.1:{self._port}", "embedded": True}
         self._policy = write_policy(
             table,
-            {"oldest_client": "13", "cooldown": 0, **rules},
+            {"oldest_client": "13", "stale_handles": False, "cooldown": 0, **rules},
             triggers={"filesystem": False, "rescan": rescan, "nats": server},
         )
         self._log, self._log_level = table.with_suffix(".log"), log_level

@@ -14,8 +14,9 @@ engine:
   memory_limit: 4GiB                # a worker is killed past this size
   timeout: 1h                       # or when one job takes this long
   idle: 70s                         # it exits after this long without a job
+  follow: false                     # true: install and test a Lance release newer than any we know
   # threads: 2                      # default: one for each core
-  # python: /opt/app/venv/bin/python  # use this interpreter's pylance, and install none
+  # python: /opt/app/venv/bin/python  # use this interpreter's pylance as the default engine
   # ray: {address: "ray://head:10001"}  # run compactions and index builds there
 
 triggers:
@@ -84,7 +85,9 @@ defaults:
 tables:
   - path: /srv/lance                # a table, a directory of tables, a glob, or s3://bucket/prefix
     exclude: ["scratch/**"]
-    oldest_client: "13"             # oldest Lance release that reads them; from 11 on, remap can be deferred
+    oldest_client: "13"             # oldest Lance release that reads them; from 13 on, remap can be deferred
+    stale_handles: true             # false: compact new tables too, as every handle refreshes
+    # engine: {python: /opt/app/venv/bin/python}  # these tables use the application's own pylance
 
   - path: /srv/lance/docs.lance     # later entries override earlier ones, key by key
     cooldown: 10s

@@ -197,7 +197,7 @@ func (all *statuses) detail(uri string, now time.Time) (detail api.Detail, known
 	known = all.ifKnown(uri, func(s *tableStatus) {
 		detail = api.Detail{
 			Table: s.view(uri, now, all.pauses.Covers(uri)), Decisions: append([]api.Decision{}, s.decisions...),
-			Warnings: s.warnings, Declined: s.declined,
+			Warnings: s.warnings, Clients: s.clients, Declined: s.declined,
 		}
 	})
 	return detail, known

@@ -19,6 +19,7 @@ type tableStatus struct {
 	looked    time.Time
 	decisions []api.Decision
 	warnings  []string
+	clients   policy.Clients
 	last      *api.Outcome
 	health
 	// logged are the problems that the log has been told of.
@@ -56,6 +57,7 @@ func (s *tableStatus) update(l look) {
 		s.summary = l.report.Table
 	}
 	s.warnings = l.report.Warnings
+	s.clients = l.report.Clients
 	s.decisions = make([]api.Decision, len(l.report.Steps))
 	for i, step := range l.report.Steps {
 		s.decisions[i] = api.Decision{

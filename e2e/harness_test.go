@@ -85,7 +85,7 @@ func (h *host) setPolicy(text string) {
 	if !strings.Contains(text, "listen:") {
 		text += "\nlisten: off"
 	}
-	must(h.t, os.WriteFile(h.policy, []byte("tables: [{path: tables, exclude: [excluded.lance]}]\n"+text), 0o600))
+	must(h.t, os.WriteFile(h.policy, []byte("tables: [{path: tables, exclude: [excluded.lance], stale_handles: false}]\n"+text), 0o600))
 }
 
 func (h *host) create(name string, spec lancetest.Spec) *lancetest.Table {

@@ -73,6 +73,8 @@ type ActionSettings struct {
 		// IndexedToo applies MinSmallFragments to indexed fragments on a table that is not crowded. Setting the key does that.
 		IndexedToo   bool
 		DeletedRatio float64
+		// OwnThreshold is set if the user chose either threshold.
+		OwnThreshold bool
 		// These stand in for the two thresholds in a forced run. Only a flag sets them.
 		ForcedFragments int64
 		ForcedRatio     float64
@@ -149,6 +151,7 @@ var actionKeys = []key[Rules]{
 		func(r *Rules, v int64) {
 			r.Compact.MinSmallFragments = v
 			r.Compact.IndexedToo = true
+			r.Compact.OwnThreshold = true
 			if r.Request.Force {
 				r.Compact.ForcedFragments = v
 			}
@@ -156,6 +159,7 @@ var actionKeys = []key[Rules]{
 	newKey("compact.deleted_ratio", ratio, "rewrite a fragment once more than this share of its rows is deleted",
 		func(r *Rules, v float64) {
 			r.Compact.DeletedRatio = v
+			r.Compact.OwnThreshold = true
 			if r.Request.Force {
 				r.Compact.ForcedRatio = v
 			}

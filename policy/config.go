@@ -12,12 +12,14 @@ import (
 
 // Config is a loaded policy file.
 type Config struct {
-	StateDir   string
-	Location   *time.Location
-	Workers    int
-	MinFree    int64
-	HTTP       HTTP
-	Engine     Engine
+	StateDir string
+	Location *time.Location
+	Workers  int
+	MinFree  int64
+	HTTP     HTTP
+	Engine   Engine
+	// Follow is engine.follow.
+	Follow     bool
 	Filesystem bool
 	// Rescan is nil when switched off.
 	Rescan cron.Schedule
@@ -120,6 +122,14 @@ func expandHome(path string) string {
 		return home + path[1:]
 	}
 	return path
+}
+
+// interpreter leaves a bare name to be found on PATH.
+func (c *Config) interpreter(name string) string {
+	if !strings.Contains(name, "/") {
+		return name
+	}
+	return c.localPath(name)
 }
 
 // localPath keeps symbolic links, by which a virtual environment's interpreter

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"lancekeeper/internal/lance"
+
 	"github.com/robfig/cron/v3"
 )
 
@@ -39,7 +41,11 @@ var ruleKeys = slices.Concat(actionKeys, timingKeys(), []key[Rules]{
 	newKey("observe_only", boolean, "decide and report, but never change the table",
 		func(r *Rules, v bool) { r.Observing = v }),
 	newKey("oldest_client", release, "oldest Lance release that reads the table",
-		func(r *Rules, v int) { r.OldestClient = &v }),
+		func(r *Rules, v lance.Release) { r.OldestClient = v }),
+	newKey("stale_handles", boolean, "whether the application may build an index through a handle that it has not refreshed",
+		func(r *Rules, v bool) { r.StaleHandles = v }),
+	newKey("engine.python", text, "the application's own interpreter, for these tables",
+		func(r *Rules, v string) { r.Python = v }),
 	newKey("storage_options", storageOptions, "how to reach an object store, in Lance's own keys",
 		func(r *Rules, v map[string]string) { r.addStorageOptions(v) }),
 	newKey("heavy.over", size, "jobs larger than this wait for heavy.window",
@@ -81,12 +87,9 @@ var configKeys = []key[Config]{
 		func(c *Config, v int64) { c.Workers = int(min(v, 1024)) }),
 
 	newKey("engine.python", text, "an interpreter that has pylance, in place of our own environment",
-		func(c *Config, v string) {
-			c.Engine.Python = v
-			if strings.Contains(v, "/") {
-				c.Engine.Python = c.localPath(v)
-			}
-		}),
+		func(c *Config, v string) { c.Engine.Python = c.interpreter(v) }),
+	newKey("engine.follow", boolean, "install a Lance release newer than any we know, when a table needs it",
+		func(c *Config, v bool) { c.Follow = v }),
 	newKey("engine.memory_limit", size, "a worker is killed past this size",
 		func(c *Config, v int64) { c.Engine.MemoryLimit = v }),
 	newKey("engine.timeout", positiveDuration, "a worker is killed when one job takes this long",

@@ -13,9 +13,22 @@ type Plan struct {
 	// Problems are what is wrong with the table, whatever is due. Each names its mend.
 	Problems []string `json:"problems,omitempty"`
 	Steps    []Step   `json:"steps"`
+	Clients  Clients  `json:"clients,omitzero"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Next is when to look again even if nothing is committed. Zero is never.
 	Next time.Time `json:"next,omitzero"`
+}
+
+// Clients says who uses a table, and who keeps it.
+type Clients struct {
+	// Writers are the lines of Lance that count as the application's, oldest first.
+	Writers []string `json:"writers"`
+	// Engine is the pylance release that commits for them. It is empty if none may.
+	Engine string `json:"engine,omitempty"`
+	// Maintainer is who compacts and indexes: "lancekeeper", "the application" or "nobody".
+	Maintainer string `json:"maintainer"`
+	// Risks are the ways in which upkeep could still harm the application.
+	Risks []string `json:"risks,omitempty"`
 }
 
 // Due returns the first step that should run.
@@ -66,6 +79,8 @@ type IndexWork struct {
 	// Merge is how many of the newest segments are merged with the unindexed rows.
 	Merge   int  `json:"merge"`
 	Retrain bool `json:"retrain,omitempty"`
+	// Rebuild is set for an index that is made anew, since it is wrong for the application's release.
+	Rebuild bool `json:"rebuild,omitempty"`
 }
 
 // Build is the making of one index.

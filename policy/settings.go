@@ -6,6 +6,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/words"
 )
 
@@ -20,8 +21,12 @@ type Settings struct {
 	// UsualCooldown is for the actions that have none of their own.
 	UsualCooldown time.Duration
 	Observing     bool
-	// OldestClient is a major release of Lance, and nil unless set.
-	OldestClient *int
+	// OldestClient is a line of Lance, and empty unless set.
+	OldestClient lance.Release
+	// Python is the application's own interpreter, and empty unless set.
+	Python string
+	// StaleHandles is false if every handle of the application refreshes before it builds an index.
+	StaleHandles bool
 	Heavy        struct {
 		Over   int64
 		Window *Window
@@ -44,7 +49,7 @@ type Timing struct {
 
 func builtIn(location *time.Location) *Rules {
 	s := Settings{
-		Location: location, UsualCooldown: time.Minute, ActionSettings: builtInActionSettings(),
+		Location: location, UsualCooldown: time.Minute, StaleHandles: true, ActionSettings: builtInActionSettings(),
 		Timing: map[Action]*Timing{}, origins: map[string]string{},
 	}
 	s.Heavy.Over = 256 << 20

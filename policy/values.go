@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/parse"
 )
 
@@ -187,12 +188,12 @@ func isOff(s string) bool {
 	return ok && !on && s != "0"
 }
 
-func parseRelease(s string) (int, error) {
+func parseRelease(s string) (lance.Release, error) {
 	m := releasePattern.FindStringSubmatch(s)
 	if m == nil {
-		return 0, fmt.Errorf(`%q is not a Lance release; write one such as "13" (Lance's number, not LanceDB's)`, s)
+		return "", fmt.Errorf(`%q is not a Lance release; write one such as "13" (Lance's number, not LanceDB's)`, s)
 	}
-	return strconv.Atoi(m[1])
+	return lance.Release(strings.TrimPrefix(s, "v")).Line(), nil
 }
 
 // parseNATSURL never repeats its input, which may hold a password.

@@ -24,6 +24,7 @@ type inspection struct {
 	table.Summary
 	Committed    time.Time            `json:"committed"`
 	Writer       table.Release        `json:"writer"`
+	Clients      policy.Clients       `json:"clients,omitzero"`
 	StableRowIDs bool                 `json:"stable_row_ids"`
 	Indices      []indexInspection    `json:"indices"`
 	IndexDirs    int                  `json:"index_directories"`
@@ -120,7 +121,10 @@ func (a *app) measureDisk(ctx context.Context, found *inspection, reader *table.
 		return err
 	}
 	defer closeAll()
-	found.Disk, found.Reclaimable, err = runner.Disk(ctx, reader, snap, config.Rules(snap.URI))
+	outlook, err := runner.Inspect(ctx, reader, snap, config.Rules(snap.URI))
+	found.Disk = outlook.Disk
+	found.Reclaimable = outlook.Reclaimable
+	found.Clients = outlook.Clients
 	return err
 }
 
@@ -153,6 +157,9 @@ func (i *inspection) print() error {
 	}
 	row("table", "%s", i.URI)
 	row("version", "%d of %d retained, written %s by Lance %s", i.Version, i.Versions, moment(i.Committed), i.Writer)
+	if len(i.Clients.Writers) > 0 {
+		row("clients", "%s", describeClients(i.Clients))
+	}
 	row("rows", "%s, and %s deleted", humanize.Comma(i.Rows), humanize.Comma(i.DeletedRows))
 	row("fragments", "%d", i.Fragments)
 	row("reuse versions", "%d", i.ReuseVersions)
@@ -175,6 +182,9 @@ func (i *inspection) print() error {
 	}
 	for _, problem := range i.Problems {
 		row("problem", "%s", problem)
+	}
+	for _, risk := range i.Clients.Risks {
+		row("risk", "%s", risk)
 	}
 	if len(i.Indices) > 0 {
 		fmt.Fprintln(out, "\nINDEX\tTYPE\tCOLUMNS\tSEGMENTS\tINDEXED\tUNINDEXED")

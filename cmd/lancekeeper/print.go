@@ -62,6 +62,9 @@ func printResult(r result, dryRun bool) {
 	if r.Table.Version != 0 {
 		fmt.Printf("  %s\n", describeTable(r.Table))
 	}
+	if len(r.Clients.Writers) > 0 {
+		fmt.Printf("  %s\n", plain(describeClients(r.Clients)))
+	}
 	for _, run := range r.Runs {
 		printLine(run.Action, string(run.Outcome), describeRun(run))
 	}
@@ -90,6 +93,19 @@ func printResult(r result, dryRun bool) {
 	for _, warning := range r.Warnings {
 		fmt.Println("  warning:", plain(warning))
 	}
+	for _, risk := range r.Clients.Risks {
+		if dryRun {
+			fmt.Println("  risk:", plain(risk))
+		}
+	}
+}
+
+func describeClients(c policy.Clients) string {
+	engine := "no engine fits"
+	if c.Engine != "" {
+		engine = "engine " + c.Engine
+	}
+	return fmt.Sprintf("used with Lance %s; %s; maintained by %s", strings.Join(c.Writers, " and "), engine, c.Maintainer)
 }
 
 func printStep(step policy.Step, detailed bool) {

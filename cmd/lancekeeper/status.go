@@ -140,6 +140,9 @@ func (a *app) showTable(ctx context.Context, client api.Client, uri string) erro
 	}
 	fmt.Printf("%s is %s\n  %s\n  last: %s\n  next: %s\n", plain(t.URI), t.State, describeTable(t.Summary), describeLast(t.Last),
 		plain(describeNext(t.Table)))
+	if len(t.Clients.Writers) > 0 {
+		fmt.Printf("  %s\n", plain(describeClients(t.Clients)))
+	}
 	for _, problem := range t.Problems {
 		fmt.Println("  problem:", plain(problem))
 	}

@@ -89,8 +89,9 @@ type Decision struct {
 // Detail is all that is known about one table.
 type Detail struct {
 	Table
-	Decisions []Decision `json:"decisions"`
-	Warnings  []string   `json:"warnings,omitempty"`
+	Decisions []Decision     `json:"decisions"`
+	Warnings  []string       `json:"warnings,omitempty"`
+	Clients   policy.Clients `json:"clients,omitzero"`
 	// Declined is the last request to run an action now, if it came to nothing.
 	Declined *Work `json:"declined,omitempty"`
 	// Samples are oldest first.

@@ -31,6 +31,7 @@ tables:
   - path: docs.lance
     oldest_client: "15"
     cooldown: 2s
+    stale_handles: false
     optimize_indices: {max_delay: 1s, max_segments: 3}
     compact: {defer_index_remap: true}
     remap: {max_delay: 3s}

@@ -38,6 +38,8 @@ type Optimize struct {
 	// StopWords, if set, must be stored in a full-text index that still relies
 	// on the built-in English list. That takes one rebuild.
 	StopWords []string `json:"stop_words"`
+	// Unlisted is set while Lance can list no index of the table. The merge is then done just as asked.
+	Unlisted bool `json:"unlisted"`
 }
 
 // OptimizeIndices adds unindexed rows to indices, in one commit. An index that the job's release would get wrong

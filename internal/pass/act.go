@@ -84,7 +84,9 @@ func (p *pass) do(ctx context.Context, d plan.Decision) (actions.Result, error) 
 }
 
 func (p *pass) doWatched(ctx context.Context, d plan.Decision, w *watch) (actions.Result, error) {
-	target := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, On: p.engine, Lock: p.lease.File(), Guard: w}
+	target := actions.Target{Table: p.reader, Snapshot: p.snap, Engine: p.Engine, Lock: p.lease.File(), Guard: w}
+	target.On = p.engines.commits
+	target.Pruner = p.engines.pruner
 	if p.snap.Pinnable() { // the check before each job shows that this is our table
 		target.Dir = store.Pin(p.reader.Store())
 		defer target.Dir.Close()

@@ -107,7 +107,7 @@ func (p *pass) at(s *table.Snapshot) engine.Table {
 // read. Reading the table in between tells an outage from damage.
 func (p *pass) persistently(ctx context.Context, checks func() engine.Checks) ([]engine.Problem, error) {
 	for attempt := 1; ; attempt++ {
-		problems, err := p.Engine.Verify(ctx, p.at(p.snap), checks())
+		problems, err := p.check(ctx, p.snap, checks())
 		mayPass := errors.Is(err, engine.ErrConflict) || slices.ContainsFunc(problems, func(x engine.Problem) bool { return x.Unreadable })
 		if !mayPass {
 			return problems, err
@@ -131,7 +131,7 @@ func (p *pass) withoutOldDamage(ctx context.Context, problems []engine.Problem, 
 	suspects := slices.DeleteFunc(lookups(before, nil, 4*sampledFragments), func(l engine.Lookup) bool {
 		return !slices.ContainsFunc(problems, func(x engine.Problem) bool { return x.Index == l.Index })
 	})
-	old, err := p.Engine.Verify(ctx, p.at(before), engine.Checks{Lookups: suspects})
+	old, err := p.check(ctx, before, engine.Checks{Lookups: suspects})
 	if errors.Is(err, engine.ErrConflict) { // that version is gone
 		return problems, nil
 	}

@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -46,7 +45,7 @@ func engineOf(t *testing.T, version string) *engine.Engine {
 	return e
 }
 
-func TestIndicesThatOlderClientsWouldLoseNeedAMatchingEngine(t *testing.T) {
+func TestIndicesThatANewerEngineWouldUpgradeAreKeptByTheirOwn(t *testing.T) {
 	for name, spec := range map[string]lancetest.Spec{
 		"zonemap":        {Rows: 900, RowsPerFragment: 100, Indices: []string{"zonemap"}},
 		"stable row ids": {Rows: 900, RowsPerFragment: 100, Indices: []string{"btree"}, StableRowIDs: true},
@@ -54,16 +53,12 @@ func TestIndicesThatOlderClientsWouldLoseNeedAMatchingEngine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, lancetest.LanceRelease(t, "13.0.0").Create(t, tablePath(t), spec), eagerly)
 			r.Upsert(t, 880, 920)
-			report := r.pass()
-			r.expectRuns(report)
-			expectAlert(t, report, "older clients")
-
-			r.runner.Engine = engineOf(t, "13.0.0")
 			for range 2 {
 				if got := r.pass().Table; got.UnindexedRows != 0 || got.Fragments > 3 {
 					t.Fatalf("left %+v", got)
 				}
 				r.Check(t)
+				r.expectWriter("13")
 				r.Upsert(t, 10, 30)
 			}
 		})
@@ -82,14 +77,23 @@ func TestStableRowIDsUpdateCompactOptimize(t *testing.T) {
 	}
 }
 
-func TestAnOlderEngineRefusesANewerTable(t *testing.T) {
+func TestAnOlderDefaultEngineNeverCommitsToANewerTable(t *testing.T) {
 	r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 100}, "")
 	r.With(lancetest.LanceRelease(t, "13.0.0")).Append(t, 1) // the latest commit does not give it away
 	r.runner.Engine = engineOf(t, "13.0.0")
-	before := lancetest.Files(t, r.Path)
-	expectAlert(t, r.pass(), "lancekeeper engine install --lance-version "+engine.Pinned)
-	if !maps.Equal(before, lancetest.Files(t, r.Path)) {
-		t.Fatal("the table changed")
+	r.expectRuns(r.pass(), policy.Compact)
+	r.expectWriter("15")
+	r.With(lancetest.LanceRelease(t, "13.0.0")).Check(t)
+}
+
+func TestAnIndexIsLeftAsItIsWhileOnlyANewerEngineSuitsAllWriters(t *testing.T) {
+	spec := lancetest.Spec{Rows: 900, RowsPerFragment: 100, Indices: []string{"zonemap"}}
+	r := newRig(t, lancetest.LanceRelease(t, "13.0.0").Create(t, tablePath(t), spec), eagerly)
+	r.With(lancetest.Lance(t)).Append(t, 10)
+	expectAlert(t, r.expectNoCommit(), "older clients")
+	r.setPolicy(eagerly + ", oldest_client: 15")
+	if got := r.pass().Table; got.UnindexedRows != 0 {
+		t.Fatalf("left %+v", got)
 	}
 }
 
@@ -110,7 +114,8 @@ result = sorted(lance.dataset(path).to_table(columns=["id"], filter="id >= 0", u
 			if name == "old_indexed" { // its own cleanup would remove the history that the policy keeps
 				lancetest.Lance(t).Call(t, "lance.dataset(path).optimize.disable_auto_cleanup()", map[string]any{"path": path}, nil)
 			}
-			r := newRig(t, &lancetest.Table{Path: path}, eagerly)
+			r := newRig(t, &lancetest.Table{Path: path}, eagerly+", oldest_client: 15")
+			r.ahead = 8 * day // their writers have gone
 			if report := r.pass(); len(report.Runs) == 0 || report.Table.ReuseVersions != 0 {
 				t.Fatalf("%+v", report)
 			}

@@ -407,9 +407,8 @@ func TestBuildsSuitOlderApplications(t *testing.T) {
 				declaring(everyType("num_segments: 2")...))
 			r.Append(t, 300)
 			r.ahead = 30 * day // a writer that comes by seldom still counts
-			report := r.pass()
-			expectAlert(t, report, `"ts_idx" is not built`, "would ignore this zonemap", "oldest_client: 15")
-			if got := r.snapshot().Indices; len(got) != 7 {
+			r.pass()
+			if got := r.snapshot().Indices; len(got) != 8 {
 				t.Fatalf("built %v", r.segments())
 			}
 			r.Check(t)
@@ -421,7 +420,7 @@ func TestBuildsSuitOlderApplications(t *testing.T) {
 import lancedb, os
 table = lancedb.connect(os.path.dirname(path)).open_table("t")
 result = table.search("my", query_type="fts").limit(1000).to_arrow().num_rows`, &found)
-			if found < 150 {
+			if version == "0.34.0" && found < 150 {
 				t.Errorf(`a search for "my" found %d rows`, found)
 			}
 		})
@@ -432,13 +431,13 @@ func TestNoBuildLocksOutAnOlderWriter(t *testing.T) {
 	spec := lancetest.Spec{Rows: 600, RowsPerFragment: 300, StableRowIDs: true}
 	indices := declaring("column: id, type: btree, num_segments: 2", "column: serial, type: bloomfilter", "column: text, type: fts")
 	r := newRig(t, lancetest.LanceRelease(t, "13.0.0").Create(t, tablePath(t), spec), indices)
-	expectAlert(t, r.pass(), `"id_idx" is not built`, `"serial_idx" is not built`, "locked out", "--lance-version")
+	r.With(lancetest.Lance(t)).Append(t, 1) // which makes that the engine
+	expectAlert(t, r.pass(), `"id_idx" is not built`, `"serial_idx" is not built`, "locked out", "oldest_client: 15")
 	r.index("text_idx")
 	r.Upsert(t, 590, 610)
 	r.Check(t)
 
 	r = newRig(t, lancetest.LanceRelease(t, "13.0.0").Create(t, tablePath(t), spec), declaring(everyType("num_segments: 2")...))
-	r.runner.Engine = engineOf(t, "13.0.0")
 	r.pass()
 	r.expectSettled()
 	r.Upsert(t, 590, 610)

@@ -71,7 +71,10 @@ func (p *pass) findProblems(ctx context.Context) []string {
 	if unchecked != nil && unchecked.Error != "" {
 		problems = append(problems, "nothing is deleted until a rewrite has been checked, which is tried again: "+unchecked.Error)
 	}
-	problems = append(problems, p.snap.BadRefs...)
+	if p.engines.unfollowed != nil {
+		problems = append(problems, "engine.follow: "+p.engines.unfollowed.Error())
+	}
+	problems = slices.Concat(problems, p.mismatches(), p.snap.BadRefs)
 	// In a bucket this costs a listing of every file, so it waits for a reason.
 	if store.Remote(p.snap.URI) && !p.history.Failing() || p.snap.TooNew() {
 		return problems

@@ -97,7 +97,7 @@ func (p *pass) commits(ctx context.Context) ([]*table.Commit, error) {
 func (p *pass) prove(ctx context.Context, d plan.Decision) error {
 	// Without an engine nothing has been rewritten from here, and a sweep installs none.
 	effect := d.Work.Effect()
-	if effect.WithoutEngine && (!p.engine.Installed || d.Cost.Freed == 0) {
+	if effect.WithoutEngine && (!p.engines.pruner.Installed || d.Cost.Freed == 0) {
 		return nil
 	}
 	err := p.proveSound(ctx)
@@ -131,7 +131,7 @@ func (p *pass) proveSound(ctx context.Context) error {
 
 // provePrune compares Lance's own dry run with what the versions that stay name.
 func (p *pass) provePrune(ctx context.Context, versions []uint64, copyEnds time.Time) error {
-	doomed, err := p.Engine.ExplainPrune(ctx, p.at(p.snap), versions)
+	doomed, err := p.Engine.ExplainPrune(ctx, p.at(p.snap).On(p.engines.pruner), versions)
 	if err != nil {
 		return fmt.Errorf("asking Lance what it would remove: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lancekeeper/internal/plan"
+	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
 )
@@ -18,6 +19,12 @@ func (p *pass) gather(ctx context.Context, in *plan.Input, needs plan.Needs) (er
 		in.Copy, err = p.lookForCopy(ctx, *in)
 		if err != nil {
 			return fmt.Errorf("looking for files that were just copied in: %w", err)
+		}
+	}
+	if needs.Signs {
+		in.Signs, err = p.lookForSigns(ctx, in.Now)
+		if err != nil {
+			return fmt.Errorf("looking for the application's own files: %w", err)
 		}
 	}
 	if needs.Garbage {
@@ -38,6 +45,15 @@ func (p *pass) gather(ctx context.Context, in *plan.Input, needs plan.Needs) (er
 		in.Room = new(p.adviseOnRoom(ctx, *in, needs.Room))
 	}
 	return nil
+}
+
+func (p *pass) lookForSigns(ctx context.Context, now time.Time) (*plan.Signs, error) {
+	tantivy, err := p.reader.HasTantivy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	backfill, err := p.reader.Backfill(ctx, p.snap, now.Add(-tuning.BackfillPause))
+	return &plan.Signs{Tantivy: tantivy, Backfill: backfill}, err
 }
 
 // gatherGarbage takes index directories that cannot be judged as a reason to delete nothing.

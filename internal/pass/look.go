@@ -3,15 +3,12 @@ package pass
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
 	"time"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
 
-	"lancekeeper/internal/engine"
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
@@ -28,16 +25,18 @@ type pass struct {
 	// lease is nil in a dry run.
 	lease  store.Lease
 	dryRun bool
-	warmed bool
+	// thorough is set for the verify command, which spares no check.
+	thorough bool
+	// warmed is the release whose worker was started for a commit.
+	warmed string
 
 	snap *table.Snapshot
 	// readAt is a moment at which snap was the latest version, or earlier.
 	readAt time.Time
 	// before is the version that the unchecked rewrite was planned on, if at hand.
-	before *table.Snapshot
-	advice *advice
-	// engine is the release that the plan is for.
-	engine   engine.Info
+	before   *table.Snapshot
+	advice   *advice
+	engines  engines
 	history  *plan.History
 	progress plan.Progress
 	plan     plan.Plan
@@ -76,6 +75,10 @@ func (p *pass) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	err = p.observe(ctx)
+	if err != nil {
+		return err
+	}
 	// A crash came between a rewrite and its check, or the check could not finish.
 	r := p.history.Unchecked
 	if r != nil && !p.dryRun && (!r.Retry.After(p.now()) || p.rules.Request.IgnoreCooldown) {
@@ -85,6 +88,7 @@ func (p *pass) look(ctx context.Context) error {
 		p.Log.Error("checking an interrupted rewrite", zap.String("table", p.snap.URI), zap.Error(err))
 	}
 	p.examinePayloads(ctx)
+	p.examineText(ctx)
 	return p.decide(ctx)
 }
 
@@ -110,21 +114,26 @@ func (p *pass) clock() (stop func()) {
 	return func() { p.looking += time.Since(start) }
 }
 
+// observe brings the history up to the snapshot, and finds the engines that suit its writers.
+func (p *pass) observe(ctx context.Context) error {
+	defer p.clock()()
+	p.history.External = cmp.Or(p.history.External, p.externalSign())
+	err := p.survey(ctx, p.now())
+	if err != nil {
+		return err
+	}
+	p.history.Observe(p.snap, p.progress, p.now())
+	return p.findEngines(ctx)
+}
+
 // decide makes the plan, with all that it needs gathered.
 func (p *pass) decide(ctx context.Context) error {
+	err := p.observe(ctx)
+	if err != nil {
+		return err
+	}
 	defer p.clock()()
-	var err error
-	p.engine, err = p.Engine.Info(ctx)
-	if err != nil {
-		return err
-	}
-	p.history.External = cmp.Or(p.history.External, p.externalSign())
 	in := p.input()
-	err = p.survey(ctx, in.Now)
-	if err != nil {
-		return err
-	}
-	p.history.Observe(p.snap, p.progress, in.Now)
 	in.Volume = p.volume()
 	p.plan = plan.Decide(in)
 	for p.plan.Needs.Any() {
@@ -142,7 +151,9 @@ func (p *pass) decide(ctx context.Context) error {
 func (p *pass) input() plan.Input {
 	return plan.Input{
 		Table: p.snap, History: p.history, Settings: &p.rules.Settings, Request: p.rules.Request,
-		Engine: lance.Release(p.engine.Lance), Progress: p.progress, Now: p.now(), DryRun: p.dryRun, Unrecorded: p.unsaved != nil,
+		Clients: p.engines.audience, NoEngine: p.engines.lacking,
+		Engine: lance.Release(p.engines.commits.Lance), Pruner: lance.Release(p.engines.pruner.Lance),
+		Progress: p.progress, Now: p.now(), DryRun: p.dryRun, Unrecorded: p.unsaved != nil,
 	}
 }
 
@@ -156,30 +167,4 @@ func (p *pass) externalSign() string {
 		return "an event named it by s3+ddb://"
 	}
 	return ""
-}
-
-// survey notes who made the commits since the last look, and what they named.
-func (p *pass) survey(ctx context.Context, now time.Time) error {
-	for _, version := range p.history.Unsurveyed(p.snap, now) {
-		commit, err := p.reader.Commit(ctx, version)
-		_, damaged := errors.AsType[*table.DamagedError](err)
-		if damaged || errors.Is(err, fs.ErrNotExist) {
-			continue // damage is reported where it matters: before a deletion
-		}
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err != nil {
-			return err
-		}
-		p.history.Note(version, commit)
-		if p.seen == nil {
-			p.seen = map[uuid.UUID]bool{}
-		}
-		for _, id := range commit.Segments {
-			p.seen[id] = true
-		}
-	}
-	p.reader.ForgetPruned(p.snap)
-	return nil
 }

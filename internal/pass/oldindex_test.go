@@ -65,6 +65,7 @@ func TestIndicesWithTheTypeURLsOfLance036StillAnswerAfterUpkeep(t *testing.T) {
 			t.Fatalf("the check finds %+v, %v", problems, err)
 		}
 		r.setPolicy("cooldown: 1h")
+		r.ahead = 8 * day // the old writer has gone
 		r.pass()
 		r.Check(t)
 		r.expectSound()
@@ -82,6 +83,7 @@ func TestAnOldTextIndexGoesOnMerging(t *testing.T) {
 	r.Optimize(t, 0)
 	r.setPolicy("cooldown: 0, oldest_client: 15, compact: {enabled: false}, optimize_indices: {min_unindexed_rows: 1, max_segments: 1}")
 	r.Append(t, 10)
+	r.ahead = time.Hour // and the application has stopped optimizing
 	if got := r.pass().Table; got.Segments != 1 || got.UnindexedRows != 0 {
 		t.Fatalf("left %+v", got)
 	}
@@ -89,7 +91,8 @@ func TestAnOldTextIndexGoesOnMerging(t *testing.T) {
 }
 
 func TestALegacyTextIndexStaysInPlaceUntilAnUpdateRebuildsIt(t *testing.T) {
-	r := createOld(t, lancetest.OldLance(t, "0.25.0"), []string{"fts"}, compactingAll)
+	r := createOld(t, lancetest.OldLance(t, "0.25.0"), []string{"fts"}, compactingAll+", oldest_client: 15")
+	r.ahead = 8 * day // the old writer has gone
 	expectFailure(t, r.try(r.rules()), policy.Compact, "fts_idx", "cannot remap", "create-index")
 	if files := glob(filepath.Join(r.Path, "data")); len(files) != 3 {
 		t.Fatalf("the refused compaction wrote to %v", files)
@@ -105,7 +108,7 @@ func TestALegacyTextIndexStaysInPlaceUntilAnUpdateRebuildsIt(t *testing.T) {
 }
 
 func TestATableWhoseWriterRecordedNoRowCountsIsSound(t *testing.T) {
-	r := create(t, lancetest.Spec{}, compactingAll+", "+pruning)
+	r := create(t, lancetest.Spec{}, compactingAll+", oldest_client: 15, "+pruning)
 	lancetest.OldLance(t, "0.7.5").Call(t, `
 import shutil
 shutil.rmtree(path)

@@ -25,14 +25,19 @@ type Reclaimable struct {
 	Withheld map[policy.Action]string `json:"withheld,omitempty"`
 }
 
-// Disk measures a table's files, and says what can be reclaimed. It changes nothing.
-func (r *Runner) Disk(
-	ctx context.Context, reader *table.Table, snap *table.Snapshot, rules *policy.Rules,
-) (table.DiskUse, Reclaimable, error) {
+// Outlook is what Inspect finds.
+type Outlook struct {
+	Disk        table.DiskUse
+	Reclaimable Reclaimable
+	Clients     policy.Clients
+}
+
+// Inspect measures a table's files, and says what can be reclaimed and who uses the table. It changes nothing.
+func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.Snapshot, rules *policy.Rules) (Outlook, error) {
 	p := &pass{Runner: r, rules: rules, dryRun: true, reader: reader, snap: snap}
 	forecast, err := p.foresee(ctx)
 	if err != nil {
-		return table.DiskUse{}, Reclaimable{}, err
+		return Outlook{}, err
 	}
 	use, byFate, err := reader.RankedDiskUse(ctx, snap, func(version uint64) int {
 		if version == snap.Version {
@@ -45,7 +50,7 @@ func (r *Runner) Disk(
 		From: forecast.First, Until: forecast.Last, Inherited: byFate[int(plan.Inherited)], Withheld: forecast.Withheld,
 	}
 	found.Kept = max(use.OldVersions+use.DeadIndices-found.Now-found.Later-found.Inherited, 0)
-	return use, found, err
+	return Outlook{Disk: use, Reclaimable: found, Clients: plan.Decide(p.input()).Clients}, err
 }
 
 func (p *pass) foresee(ctx context.Context) (plan.Forecast, error) {
@@ -53,10 +58,10 @@ func (p *pass) foresee(ctx context.Context) (plan.Forecast, error) {
 	if err != nil {
 		return plan.Forecast{}, err
 	}
-	// Only a table with branches asks for the engine's release, and without one it waits.
-	p.engine, _ = p.Engine.Info(ctx)
+	// Without an engine or a readable history, the forecast errs towards keeping.
+	_ = p.observe(ctx)
+	p.history.Observe(p.snap, p.progress, p.now())
 	in := p.input()
-	p.history.Observe(p.snap, p.progress, in.Now)
 	err = p.gatherGarbage(ctx, &in, in.Now.AddDate(1, 0, 0))
 	if err != nil {
 		return plan.Forecast{}, err

@@ -61,6 +61,9 @@ func tablePath(t *testing.T) string { return filepath.Join(lancetest.TempDir(t),
 func (r *rig) setPolicy(defaults string) {
 	r.t.Helper()
 	file := filepath.Join(r.t.TempDir(), "policy.yaml")
+	if !strings.Contains(defaults, "stale_handles") { // every table here was made a moment ago
+		defaults = "stale_handles: false, " + defaults
+	}
 	if err := os.WriteFile(file, []byte("defaults: {"+defaults+"}"), 0o600); err != nil {
 		r.t.Fatal(err)
 	}

@@ -272,18 +272,6 @@ func (p *pass) admitted(ctx context.Context, d plan.Decision) bool {
 	return !p.retired.Load() && (p.Admit == nil || p.Admit(ctx, p.snap.URI, d))
 }
 
-// waitedForEngine starts a worker ahead of a pass's first rewrite, and reports
-// whether that took long enough for a writer to have made the plan stale. If it
-// fails, so will the step.
-func (p *pass) waitedForEngine(ctx context.Context, d plan.Decision) bool {
-	if p.warmed || d.Action.Deletes() {
-		return false
-	}
-	p.warmed = true
-	start := time.Now()
-	return p.Engine.Check(ctx) == nil && time.Since(start) > 50*time.Millisecond
-}
-
 // Alerts returns what keeps the table from its upkeep until a person acts.
 func (r Report) Alerts() []string {
 	var alerts []string

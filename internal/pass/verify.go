@@ -30,7 +30,7 @@ type Verdict struct {
 // they have been put right.
 func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, error) {
 	verdict := Verdict{URI: uri, Problems: []string{}}
-	p := &pass{Runner: r, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
+	p := &pass{Runner: r, thorough: true, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
 	err := p.takeLease(ctx)
 	if err != nil {
 		return verdict, err
@@ -44,7 +44,10 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 	if err != nil {
 		return verdict, err
 	}
-	p.history.Observe(p.snap, p.progress, p.now())
+	err = p.observe(ctx)
+	if err != nil {
+		return verdict, err
+	}
 	err = p.checkRewrite(ctx)
 	var problems []string
 	if err == nil || errors.Is(err, errHeld) {
@@ -57,7 +60,7 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 		p.history.External = ""
 	}
 	verdict.Version = p.snap.Version
-	verdict.Problems = append(verdict.Problems, problems...)
+	verdict.Problems = slices.Concat(verdict.Problems, problems, p.mismatches())
 	switch hold := p.history.Hold; {
 	case hold == nil:
 	case len(problems) > 0:
@@ -102,7 +105,7 @@ func (p *pass) verify(ctx context.Context, depth engine.Depth) ([]string, error)
 
 func wholeChecks(s *table.Snapshot, depth engine.Depth) engine.Checks {
 	if depth == engine.AllRows {
-		return engine.Checks{Rows: depth, Lookups: lookups(s, nil, math.MaxInt)}
+		return engine.Checks{Rows: depth, Lookups: lookups(s, nil, math.MaxInt), Vocabulary: true}
 	}
 	return engine.Checks{Rows: depth, Lookups: lookups(s, nil, sampledFragments)}
 }
@@ -154,7 +157,7 @@ func (p *pass) lastGood(ctx context.Context, depth engine.Depth) uint64 {
 		if err != nil || len(problems) > 0 {
 			return true
 		}
-		problems, err = p.Engine.Verify(ctx, p.at(s), wholeChecks(s, depth))
+		problems, err = p.check(ctx, s, wholeChecks(s, depth))
 		return err != nil || len(problems) > 0
 	})
 	if good == 0 {

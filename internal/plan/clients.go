@@ -24,8 +24,8 @@ func (p *planner) refusal() string {
 	}
 	matching := fmt.Sprintf("upgrade lancekeeper, then run %s with the Lance release of the table's writer", installCommand("VERSION"))
 	switch {
-	case newest.Major() > p.Engine.Major():
-		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s", newest, p.Engine, installCommand(string(newest)))
+	case newest.Major() > max(p.Engine.Major(), p.pruner().Major()):
+		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s", newest, p.pruner(), installCommand(string(newest)))
 	case p.Table.TooNew():
 		return "this lancekeeper cannot read the table safely: " + p.Table.Unsupported() + "; " + matching
 	case p.Table.Unsupported() != "":
@@ -40,7 +40,7 @@ func (p *planner) refusal() string {
 }
 
 func (p *planner) unknownIndex() string {
-	if p.Engine.Major() > lance.Newest {
+	if p.pruner().Major() > lance.Newest {
 		return ""
 	}
 	for _, x := range p.Table.Indices {
@@ -58,7 +58,7 @@ func (p *planner) unknownIndex() string {
 // Manifests cannot prove it, because readers leave no trace.
 func (p *planner) clientsFrom(major int) bool {
 	oldest := p.Settings.OldestClient
-	return oldest != nil && *oldest >= major && p.clientBefore(major) == ""
+	return oldest != "" && oldest.Major() >= major && p.clientBefore(major) == ""
 }
 
 func (p *planner) clientsHave(f lance.Feature) bool { return p.clientsFrom(f.Since()) }
@@ -66,15 +66,20 @@ func (p *planner) clientsHave(f lance.Feature) bool { return p.clientsFrom(f.Sin
 // clientBefore gives the evidence for a client older than major, or "".
 func (p *planner) clientBefore(major int) string {
 	oldest := p.Settings.OldestClient
-	if oldest != nil && *oldest < major {
+	if oldest != "" && oldest.Major() < major {
 		return fmt.Sprintf("oldest_client is before Lance %d", major)
 	}
 	for writer, at := range p.History.Writers {
-		if writer < major && p.recent(at) {
+		if writer < major && p.recent(at) && !p.succeeded(writer) {
 			return fmt.Sprintf("a writer before Lance %d committed in the last week", major)
 		}
 	}
 	return ""
+}
+
+// succeeded reports whether the audience has left a major release behind.
+func (p *planner) succeeded(major int) bool {
+	return len(p.History.Stints) > 0 && major < p.Clients.Oldest().Major()
 }
 
 func (p *planner) clientLacks(f lance.Feature) string { return p.clientBefore(f.Since()) }
@@ -83,7 +88,7 @@ func (p *planner) clientLacks(f lance.Feature) string { return p.clientBefore(f.
 // and a writer that comes by once a month must still get in.
 func (p *planner) everLacked(f lance.Feature) string {
 	why := p.clientLacks(f)
-	if why != "" || p.Settings.OldestClient != nil {
+	if why != "" || p.Settings.OldestClient != "" {
 		return why
 	}
 	writers := slices.Sorted(maps.Keys(p.History.Writers))
@@ -106,22 +111,28 @@ func (p *planner) frozen(x table.Index) string {
 	oldFormat := x.Segments[0].Format < lance.NewestFormat[x.Type]
 	var harm string
 	switch {
+	case !p.Engine.Writes(x.Type):
+		return fmt.Sprintf("index %q is left as it is: Lance %s can lose rows when it writes one; upgrade the application", x.Name, p.Engine.Line())
+	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type):
+		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application", x.Name, p.Engine.Line())
 	case p.clientsFrom(p.Engine.Major()):
 		return ""
 	case x.Type == lance.ZoneMap && p.Engine.Has(lance.NewZoneMaps) && oldFormat:
 		harm = "would ignore it"
-	case p.upgradesStableIndices() && lance.HoldsRowIDs(x.Type):
+	case p.upgradesStableIndices(x) && lance.HoldsRowIDs(x.Type):
 		harm = "would ignore it and could be locked out of the table"
 	default:
 		return ""
 	}
 	return fmt.Sprintf("index %q is left as it is: Lance %d would upgrade its format, and older clients %s; "+
-		"set oldest_client: %[2]d if there are none, or run %[4]s with their release",
-		x.Name, p.Engine.Major(), harm, installCommand("VERSION"))
+		"set oldest_client: %[2]d if there are none", x.Name, p.Engine.Major(), harm)
 }
 
-func (p *planner) upgradesStableIndices() bool {
-	return p.Table.StableRowIDs() && !p.Table.RowAddressIndices() && p.Engine.Has(lance.NewStableFormats)
+func (p *planner) upgradesStableIndices(x table.Index) bool {
+	if !p.Table.StableRowIDs() || p.Table.RowAddressIndices() {
+		return false
+	}
+	return p.Engine.Has(lance.RowAddressIndices) || x.Segments[0].Format < p.Engine.UsualFormat(x.Type, true)
 }
 
 // deltasUnsafe reports whether an index must stay in one segment.
@@ -135,7 +146,7 @@ func (p *planner) deltasUnsafe() bool {
 // new rows from an old client's search for "my" or "not now".
 func (p *planner) stopWords(x table.Index) []string {
 	builtByOld := x.Segments[0].Format < 2 && !p.clientsHave(lance.LongStopWords)
-	if x.Type == lance.FullText && (builtByOld || p.clientLacks(lance.LongStopWords) != "") {
+	if x.Type == lance.FullText && p.Engine.Has(lance.LongStopWords) && (builtByOld || p.clientLacks(lance.LongStopWords) != "") {
 		return lance.ShortStopWords
 	}
 	return nil

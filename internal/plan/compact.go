@@ -93,7 +93,11 @@ func (p *planner) compact(forced bool) Proposal {
 
 	wider := p.aroundIndexing(picker, own.Runs() && mayStart)
 	if wider.Runs() && (!own.Runs() || p.longestWait(wider, forced).reason == "") {
-		return wider
+		own = wider
+	}
+	if own.Runs() && p.Table.HasBlobs() && !p.Engine.Has(lance.CompactsBlobs) {
+		reason := fmt.Sprintf("withheld: before Lance %d a compaction can empty blobs; upgrade the application", lance.CompactsBlobs.Since())
+		return Proposal{Alert: true, Reason: reason}
 	}
 	return own
 }

@@ -140,7 +140,7 @@ func (p *planner) describeBuild(b *Build, c column, verb string, why []string) f
 func (p *planner) segmentsToKeep(x policy.Index) int {
 	most := p.Settings.OptimizeIndices.MaxSegments
 	switch family := lance.Family(x.Type); {
-	case p.deltasUnsafe():
+	case p.deltasUnsafe() || !p.Engine.KeepsSegments(family):
 		return 1
 	case family == lance.ZoneMap && x.Segments > 0:
 		return int(most)

@@ -9,6 +9,12 @@ import (
 // suitClients adapts a build to the table's older clients, and notes how. Where
 // that cannot be done, it says why.
 func (p *planner) suitClients(b *Build) (note, problem string) {
+	if !p.Engine.Writes(lance.Family(b.Type)) {
+		return "", fmt.Sprintf("Lance %s can lose rows when it writes this type; upgrade the application", p.Engine.Line())
+	}
+	if p.Table.StableRowIDs() && !p.Engine.BuildsOnStableIDs(lance.Family(b.Type)) {
+		return "", fmt.Sprintf("Lance %s gets this type wrong on stable row ids; upgrade the application", p.Engine.Line())
+	}
 	problem = p.locksOutClients(b)
 	if problem != "" {
 		return "", problem
@@ -23,7 +29,7 @@ func (p *planner) suitClients(b *Build) (note, problem string) {
 		return "", p.clientsNeed(lance.NewZoneMaps, "would ignore this zonemap")
 	case "ivf_hnsw_rq":
 		if !p.Engine.Has(lance.GraphRQ) {
-			return "", fmt.Sprintf(`this type needs an engine of Lance %d or later; run "lancekeeper engine install"`, lance.GraphRQ.Since())
+			return "", fmt.Sprintf("this type needs an application on Lance %d or later; choose another", lance.GraphRQ.Since())
 		}
 		return "", p.clientsNeed(lance.GraphRQ, "would ignore this type")
 	case lance.FullText:
@@ -38,8 +44,7 @@ func (p *planner) clientsNeed(f lance.Feature, harm string) string {
 	if why == "" || !p.Engine.Has(f) {
 		return ""
 	}
-	return fmt.Sprintf("%s, and clients before %d %s; set oldest_client: %[2]d once there are none, or run %[4]s with their release",
-		why, f.Since(), harm, installCommand("VERSION"))
+	return fmt.Sprintf("%s, and clients before %d %s; set oldest_client: %[2]d once there are none", why, f.Since(), harm)
 }
 
 func (p *planner) locksOutClients(b *Build) string {
@@ -67,6 +72,9 @@ func (p *planner) suitTextClients(b *Build) (note, problem string) {
 	}
 	if problem != "" {
 		return "", problem
+	}
+	if !p.Engine.Has(lance.LongStopWords) { // no client is older than its formats and its list
+		return "", ""
 	}
 	if p.everLacked(lance.SecondTextFormat) != "" {
 		b.Params["format_version"] = 1

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/policy"
 )
 
@@ -25,6 +26,9 @@ type planner struct {
 
 func newPlanner(in Input) *planner {
 	in.Now = in.Now.In(in.Settings.Location)
+	if in.Clients.Lines == nil {
+		in.Clients.Lines = []lance.Release{in.Engine.Line()}
+	}
 	return &planner{Input: in, decided: map[policy.Action]Decision{}}
 }
 
@@ -40,9 +44,10 @@ func Decide(in Input) Plan {
 	for _, row := range rows {
 		p.decided[row.action] = p.decide(row)
 	}
-	plan := Plan{Held: p.held(), Decisions: p.inOrder(), Warnings: p.warnings}
+	plan := Plan{Held: p.held(), Decisions: p.inOrder(), Warnings: p.warnings, Clients: p.clients()}
+	plan.Next = p.Clients.Until
 	if p.History.Unchecked != nil {
-		plan.Next = p.History.Unchecked.Retry
+		plan.Next = earliest(plan.Next, p.History.Unchecked.Retry)
 	}
 	for i, d := range plan.Decisions {
 		plan.Decisions[i] = p.observed(d)
@@ -60,7 +65,7 @@ func (p *planner) decide(row row) Decision {
 	}
 	tick := p.nextTick()
 	p.scheduled = !tick.IsZero() && !tick.After(p.Now)
-	d := Decision{Action: row.action, Proposal: row.propose(p, p.Request.Force || p.scheduled)}
+	d := Decision{Action: row.action, Proposal: p.firstObstacle(row.propose(p, p.Request.Force || p.scheduled))}
 	for _, gate := range gates {
 		if d.Runs() {
 			d = gate(p, d)

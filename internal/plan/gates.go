@@ -12,7 +12,10 @@ import (
 var gates = []func(*planner, Decision) Decision{
 	(*planner).needRecord,
 	(*planner).quarantine,
+	(*planner).needEngine,
 	(*planner).awaitCopy,
+	(*planner).spareSigns,
+	(*planner).spareHandles,
 	(*planner).spareCleanup,
 	(*planner).nameSchedule,
 	(*planner).awaitTime,
@@ -78,7 +81,7 @@ type wait struct {
 func (p *planner) longestWait(work Proposal, scheduled bool) wait {
 	longest := wait{until: p.Now}
 	attempt := p.History.Attempts[string(p.row.action)]
-	for _, w := range []wait{p.backoff(attempt), p.cooldown(attempt, work, scheduled), p.oncePerPass(attempt, work), p.standDown()} {
+	for _, w := range []wait{p.backoff(attempt), p.cooldown(attempt, work, scheduled), p.oncePerPass(attempt, work), p.standDown(work)} {
 		if w.until.After(longest.until) {
 			longest = w
 		}
@@ -121,15 +124,6 @@ func (p *planner) oncePerPass(attempt Attempt, work Proposal) wait {
 		return wait{}
 	}
 	return wait{until: p.Now.Add(time.Nanosecond), reason: "already tried in this pass"}
-}
-
-func (p *planner) standDown() wait {
-	others := p.History.Compactions
-	if p.Request.Force || !p.row.yields || len(others) < 2 {
-		return wait{}
-	}
-	reason := "standing down: another program compacted this table twice in " + words.Span(tuning.StandDown)
-	return wait{until: others[0].Add(tuning.StandDown), reason: reason}
 }
 
 // window finds the first opening once all other waits are over.

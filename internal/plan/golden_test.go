@@ -48,6 +48,7 @@ func TestGoldenPlans(t *testing.T) {
 
 func (s scene) rules() *policy.Rules {
 	rules := rulesOf(s.t, s.text("policy", ""))
+	rules.StaleHandles = s.lines["stale-handles"] != nil
 	words, flags := options(s.text("request", ""))
 	var err error
 	switch {

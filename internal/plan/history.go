@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,12 +34,26 @@ type History struct {
 
 	// Surveyed is the last version that Note has seen.
 	Surveyed uint64 `json:"surveyed"`
-	// Writers gives the time of the last commit by each Lance major release.
-	Writers map[int]time.Time `json:"writers,omitempty"`
+	// Writers gives the time of the application's last commit with each Lance major release, and Stints says more.
+	Writers map[int]time.Time       `json:"writers,omitempty"`
+	Stints  map[lance.Release]Stint `json:"stints,omitzero"`
+	// FirstWriter made the oldest version that was retained at first sight.
+	FirstWriter lance.Release `json:"first_writer,omitempty"`
 	// NewestWriter is the newest release that ever committed.
 	NewestWriter lance.Release `json:"newest_writer,omitempty"`
 	// Compactions are the times of other programs' last two.
 	Compactions []time.Time `json:"compactions,omitempty"`
+	// AppIndexed is when another program last committed an index, and AppIndices names all that it has.
+	AppIndexed time.Time `json:"app_indexed,omitzero"`
+	AppIndices []string  `json:"app_indices,omitempty"`
+	// Reindexings are the last two times that it did so again after a write. WrittenSince is set if one has followed.
+	Reindexings  []time.Time `json:"reindexings,omitempty"`
+	WrittenSince bool        `json:"written_since,omitempty"`
+
+	// Mismatches holds the indices that are wrong for the application, by name.
+	Mismatches map[string]Mismatch `json:"mismatches,omitempty"`
+	// TextCheckedBy is the line that has last searched the text indices for their words.
+	TextCheckedBy lance.Release `json:"text_checked_by,omitempty"`
 
 	// Indices holds, by name, what manifests do not say about an index.
 	Indices map[string]KnownIndex `json:"indices,omitempty"`
@@ -58,19 +73,19 @@ type History struct {
 	Contested *Contest `json:"contested,omitempty"`
 }
 
-// Note takes in one commit. Commits must come in order.
+// Note takes in one commit. Commits must come in order, and after Resurveys.
 func (h *History) Note(v table.Version, c *table.Commit) {
-	if h.Writers == nil {
-		h.Writers = map[int]time.Time{}
-	}
 	h.Surveyed = v.Number
-	h.Writers[c.Writer.Major()] = v.Time
 	if c.Writer.Major() > h.NewestWriter.Major() {
 		h.NewestWriter = c.Writer
 	}
 	if c.Compaction && !h.Unchecked.claim(v.Number) {
-		last := h.Compactions[max(0, len(h.Compactions)-1):]
-		h.Compactions = slices.Concat(last, []time.Time{v.Time})
+		h.Compactions = lastTwo(h.Compactions, v.Time)
+	}
+	mayBeOurs := c.Change.Upkeep && h.Unchecked != nil && v.Number > h.Unchecked.From
+	if !mayBeOurs {
+		h.noteWriter(v, c)
+		h.noteIndexing(v, c)
 	}
 }
 
@@ -106,6 +121,11 @@ func (h *History) Observe(s *table.Snapshot, progress Progress, now time.Time) {
 	}))
 	track(&h.ReuseSince, s.Reuse != nil)
 	h.observeIndices(s, progress)
+	gone := func(name string) bool {
+		return !slices.ContainsFunc(s.Indices, func(x table.Index) bool { return x.Name == name })
+	}
+	h.AppIndices = slices.DeleteFunc(h.AppIndices, gone)
+	maps.DeleteFunc(h.Mismatches, func(name string, _ Mismatch) bool { return gone(name) })
 }
 
 // Served notes that a decision has been carried out, or had nothing to do.

@@ -17,8 +17,13 @@ type Input struct {
 	History  *History
 	Settings *policy.Settings
 	Request  policy.Request
-	// Engine is the pylance release that would do the work.
-	Engine lance.Release
+	// Clients is the answer of Audience.
+	Clients Audience
+	// Engine is the pylance release that would commit. If NoEngine says why none can, it is the Pruner.
+	Engine   lance.Release
+	NoEngine string
+	// Pruner is the newest release at hand, which deletes. If it is empty, that is the Engine.
+	Pruner lance.Release
 	// Volume is nil where free space is no concern.
 	Volume   *Volume
 	Progress Progress
@@ -48,6 +53,7 @@ type Gathered struct {
 	Garbage *Garbage
 	Proof   *Proof
 	Access  *Access
+	Signs   *Signs
 	// Room says how to get the space that the table lacks.
 	Room *string
 }
@@ -57,6 +63,13 @@ type Copy struct {
 	// Sign is empty if nothing shows that.
 	Sign  string
 	Until time.Time
+}
+
+// Signs are what an application has left in the table outside its manifests.
+type Signs struct {
+	Tantivy bool
+	// Backfill is when a file was last staged for a new column.
+	Backfill time.Time
 }
 
 // Garbage is the index directories that the latest version does not name.
@@ -80,7 +93,7 @@ type Access struct{ Remove, Add error }
 
 // Needs names the parts of Gathered that a plan lacks.
 type Needs struct {
-	Copy, Garbage, Proof, Access bool
+	Copy, Garbage, Proof, Access, Signs bool
 	// Room is the bytes for which advice is wanted.
 	Room int64
 }

@@ -77,7 +77,7 @@ func (p *planner) mendTypes(mixed []table.Index) Proposal {
 		if p.backsOff(attempt) {
 			return Proposal{Reason: mixedText(x) + "; backing off after: " + attempt.Error, Alert: true, Next: attempt.Retry}
 		}
-		update := IndexUpdate{Alone: true, Renew: toRenew(x)}
+		update := IndexUpdate{Alone: true, Mixed: true, Renew: toRenew(x)}
 		update.Name = x.Name
 		update.Merge = len(x.Segments)
 		work.Indices = append(work.Indices, update)

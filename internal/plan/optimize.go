@@ -36,6 +36,10 @@ func (p *planner) optimizeIndices(forced bool) Proposal {
 	if len(mixed) > 0 {
 		return p.mendTypes(mixed)
 	}
+	repair := p.rebuildWrong()
+	if repair.Runs() {
+		return repair
+	}
 	for _, name := range p.Settings.OptimizeIndices.IndexNames {
 		if slices.ContainsFunc(p.Table.Indices, func(x table.Index) bool { return x.Name == name }) {
 			continue
@@ -49,6 +53,9 @@ func (p *planner) optimizeIndices(forced bool) Proposal {
 		return Proposal{Reason: "the table has no indices"}
 	}
 	b := p.backlog()
+	if len(b.work.Indices) == 0 && repair.Alert {
+		return repair
+	}
 	if len(b.work.Indices) == 0 {
 		return Proposal{Reason: cmp.Or(strings.Join(b.notes, "; "), "every row is indexed"), Alert: b.alert, Next: b.retry}
 	}
@@ -90,6 +97,9 @@ func (p *planner) leaveOut(m measured, b *backlog) bool {
 		p.warn(p.frozen(m.Index))
 		b.notes = append(b.notes, fmt.Sprintf("index %q is left as it is for older clients", m.Name))
 		b.alert = true
+	case p.appRenews(m.Index) && !p.Request.Force:
+		b.notes = append(b.notes, fmt.Sprintf("index %q is left to the application, which keeps it up to date", m.Name))
+		b.retry = earliest(b.retry, p.habit(p.History.Reindexings))
 	case untrained && live < tuning.TrainingRows:
 		b.notes = append(b.notes, fmt.Sprintf("index %q waits for %d rows to train on", m.Name, tuning.TrainingRows))
 	case p.backsOff(attempt):

@@ -29,6 +29,8 @@ type IndexUpdate struct {
 	Renew []uuid.UUID
 	// Alone keeps an index that failed before from taking others down with it.
 	Alone bool
+	// Mixed marks the merge of segments of different types, before which Lance lists no index.
+	Mixed bool
 }
 
 // Effect implements Work.

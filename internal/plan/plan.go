@@ -20,6 +20,7 @@ type Plan struct {
 	// Decisions has one for each action, in the order in which they are to run.
 	Decisions []Decision
 	Warnings  []string
+	Clients   policy.Clients
 	// Next is when to look again even if nothing is committed. Zero is never.
 	Next time.Time
 }
@@ -129,7 +130,7 @@ func (s Shortage) toFree() int64 {
 
 // Public returns the plan as commands and the API show it.
 func (p Plan) Public() policy.Plan {
-	public := policy.Plan{Refused: p.Refused, Held: p.Held, Warnings: p.Warnings, Next: p.Next}
+	public := policy.Plan{Refused: p.Refused, Held: p.Held, Warnings: p.Warnings, Clients: p.Clients, Next: p.Next}
 	for _, d := range p.Decisions {
 		step := policy.Step{
 			Action: d.Action, Run: d.Runs(), Waiting: d.Waiting, Reason: d.Reason, Rule: d.Rule, Alert: d.Alert, Next: d.Next,

@@ -46,7 +46,7 @@ func (p *planner) prune(bool) Proposal {
 	expiry := p.expiry()
 	work := Prune{Rate: p.Settings.Prune.DeleteRate}
 	witnesses := p.witnesses(expiry.versions)
-	if len(witnesses.sealable) > tuning.MostUnsealed && p.cleanupHarm() == "" {
+	if len(witnesses.sealable) > tuning.MostUnsealed && p.cleanupHarm() == "" && p.commitBar() == "" {
 		work.Seal = &Seal{Versions: witnesses.sealable, Fragments: witnesses.fragments}
 		witnesses.sealable = nil
 	}
@@ -138,7 +138,7 @@ func (p *planner) pruneBar() string {
 	case len(p.Table.Detached) > 0:
 		return fmt.Sprintf("Lance's cleanup would delete the files of the detached commit %s; remove that manifest once it is no longer needed",
 			p.Table.Detached[0])
-	case len(p.Table.Branches) > 0 && !p.Engine.Has(lance.PrunesAroundBranches):
+	case len(p.Table.Branches) > 0 && !p.pruner().Has(lance.PrunesAroundBranches):
 		return fmt.Sprintf(`before Lance %d a cleanup can delete files that branches need; run "lancekeeper engine install"`,
 			lance.PrunesAroundBranches.Since())
 	case p.Table.BaseInside() != "":

@@ -28,6 +28,11 @@ func (p *planner) remap(forced bool) Proposal {
 	if p.Table.Reuse == nil {
 		return Proposal{Reason: "no compaction awaits a remap"}
 	}
+	if !p.Engine.Has(lance.RebuildsSegments) && p.pruner().Has(lance.RebuildsSegments) {
+		reason := fmt.Sprintf("Lance %s cannot finish a deferred remap, so indexed rows are not compacted; upgrade the application to Lance %s or later",
+			p.Engine.Line(), lance.OldestWithStandIn)
+		return Proposal{Alert: true, Reason: reason}
+	}
 	if !p.Engine.Has(lance.RebuildsSegments) {
 		reason := fmt.Sprintf(`a remap needs an engine of Lance %d or later; run "lancekeeper engine install"`, lance.RebuildsSegments.Since())
 		return Proposal{Alert: true, Reason: reason}

@@ -29,7 +29,9 @@ func rulesIn(t testing.TB, zone, defaults string) *policy.Rules {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return config.Rules("/t")
+	rules := config.Rules("/t")
+	rules.StaleHandles = false // the golden plans cover that
+	return rules
 }
 
 // input has all that a pass could gather.
@@ -56,6 +58,12 @@ func (s scene) input() plan.Input {
 	if s.lines["volume"] != nil {
 		_, volume := options(s.text("volume", ""))
 		in.Volume = &plan.Volume{Bytes: s.number(volume["free"]), Inodes: s.number(volume["inodes"]), MinFree: s.number(volume["min"])}
+	}
+	in.Pruner = lance.Release(s.text("pruner", ""))
+	in.NoEngine = s.text("no-engine", "")
+	in.Signs = &plan.Signs{Tantivy: s.lines["tantivy"] != nil}
+	if s.lines["backfill"] != nil {
+		in.Signs.Backfill = s.ago(s.text("backfill", ""))
 	}
 	in.History.Observe(in.Table, in.Progress, noon)
 	return in
@@ -93,6 +101,8 @@ func workText(work plan.Work) (lines []string) {
 			add("%s: merge %d (%d optional), retrain %t, alone %t, %d stop words",
 				w.Name, w.Merge, w.Optional, w.Retrain, w.Alone, len(w.StopWords))
 		}
+	case plan.RebuildIndices:
+		add("rebuild %v", work.Names)
 	case plan.Remap:
 		add("distrust versions %t, store the stop words of %d", work.Distrust, len(work.StopWords))
 	case plan.Prune:

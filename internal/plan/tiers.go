@@ -68,7 +68,7 @@ func (p *planner) update(m measured) IndexUpdate {
 	u.Retrain = s.Retrain && m.Type == lance.Vector
 	u.Renew = toRenew(m.Index)
 	switch {
-	case u.Retrain || p.deltasUnsafe() || strayTypes(m.Index) > 0 || len(oldTextSegments(m.Index)) > 0:
+	case u.Retrain || p.deltasUnsafe() || !p.Engine.KeepsSegments(m.Type) || strayTypes(m.Index) > 0 || len(oldTextSegments(m.Index)) > 0:
 		u.Merge = all
 	case s.NumToMerge != nil:
 		u.Merge = int(min(*s.NumToMerge, int64(all)))

@@ -66,6 +66,8 @@ type Change struct {
 	Fragments []uint32
 	// Indices are those that it changed, by name.
 	Indices []string
+	// Upkeep marks a commit that changes no row, of the kinds that we make too.
+	Upkeep bool
 }
 
 func parseChange(transaction []byte) Change {
@@ -78,26 +80,28 @@ func parseChange(transaction []byte) Change {
 		case opDelete:
 			c.addFragments(d, op.b, deleteChanged)
 			c.addIDs(d, op.b, deleteRemoved)
+			c.Upkeep = d.text(op.b, deletePredicate) == "false" && len(c.Fragments) > 0 // a seal
 		case opUpdate:
 			c.addFragments(d, op.b, updateChanged)
 			c.addIDs(d, op.b, updateRemoved)
 		case opDataReplacement: // a group has its fragment's id where a fragment does
 			c.addFragments(d, op.b, replacementGroup)
 		case opRewrite:
+			c.Upkeep = true
 			c.addFragments(d, op.b, rewriteSources)
 			for _, group := range d.all(op.b, rewriteGroup) {
 				c.addFragments(d, group.b, rewriteGroupSources)
 			}
 		case opCreateIndex:
-			c.Scope = SomeIndices
-			for _, entry := range append(d.all(op.b, createIndexAdded), d.all(op.b, createIndexRemoved)...) {
-				c.Indices = append(c.Indices, d.text(entry.b, indexName))
-			}
+			c.addIndices(d, op.b)
 		case opMerge:
 			c.Scope = AllFragments
 		case opProject:
 			c.Scope = ColumnList
-		case opReserveFragments, opUpdateConfig, opMemWAL, opUpdateBases:
+		case opReserveFragments:
+			c.Scope = Settings
+			c.Upkeep = true
+		case opUpdateConfig, opMemWAL, opUpdateBases:
 			c.Scope = Settings
 		}
 	}
@@ -105,6 +109,17 @@ func parseChange(transaction []byte) Change {
 		return Change{Scope: WholeTable}
 	}
 	return c
+}
+
+func (c *Change) addIndices(d *decoder, msg []byte) {
+	c.Scope = SomeIndices
+	c.Upkeep = true
+	for _, entry := range d.all(msg, createIndexAdded) {
+		c.Indices = append(c.Indices, d.text(entry.b, indexName))
+	}
+	for _, entry := range d.all(msg, createIndexRemoved) {
+		c.Indices = append(c.Indices, d.text(entry.b, indexName))
+	}
 }
 
 func (c *Change) addFragments(d *decoder, msg []byte, num protowire.Number) {

@@ -37,7 +37,9 @@ type Manifest struct {
 	library         string
 	dataFormat      string
 	// blobColumns is set if a column may keep payloads outside the data files.
-	blobColumns  bool
+	blobColumns bool
+	// largeBlobs is set if a column has the older encoding of blobs.
+	largeBlobs   bool
 	blobDataset  bool
 	fragmentTree bool
 }
@@ -139,6 +141,7 @@ func (m *Manifest) addColumn(d *decoder, msg []byte) {
 			if d.text(f.b, mapKey) == "ARROW:extension:name" {
 				extension = d.text(f.b, mapValue)
 			}
+			m.largeBlobs = m.largeBlobs || d.text(f.b, mapKey) == "lance-encoding:blob"
 		}
 	}
 	if extension == "lance.blob.v2" {
@@ -152,6 +155,9 @@ func (m *Manifest) addColumn(d *decoder, msg []byte) {
 	}
 	m.Columns = append(m.Columns, c)
 }
+
+// HasBlobs reports whether a column holds blobs, in either encoding.
+func (m *Manifest) HasBlobs() bool { return m.blobColumns || m.largeBlobs }
 
 // maxColumnPath keeps a damaged schema from growing paths without bound.
 const maxColumnPath = 4096

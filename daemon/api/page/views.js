@@ -84,7 +84,11 @@ export function showDetail(t, runs, status, view) {
     el("dl", { class: "card" },
       figure("Rows", count(t.rows)), figure("Deleted rows", count(t.deleted_rows)), figure("Version", count(t.version)),
       figure("Versions kept", count(t.versions)), figure("Index segments", count(t.segments)),
-      figure("Deferred compactions", count(t.reuse_versions)), figure("Last look", t.looked ? when(t.looked) : "not yet")));
+      figure("Deferred compactions", count(t.reuse_versions)), figure("Last look", t.looked ? when(t.looked) : "not yet")),
+    t.clients && el("dl", { class: "card" },
+      figure("Used with Lance", t.clients.writers.join(" and ")), figure("Engine", t.clients.engine || "none fits"),
+      figure("Maintained by", t.clients.maintainer)),
+    t.clients?.risks?.map((text) => el("p", {}, dim(`Risk: ${text}`))));
   showCharts(t, runs, view);
   show("decisions", t.decisions.length > 0 && [el("h2", {}, "Decisions"),
     table("decisions", ["Action", "When", "Why", "Rule", ""], t.decisions.map((d) => [

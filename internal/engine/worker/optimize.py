@@ -25,8 +25,12 @@ def optimize_indices(
     retrain: bool,
     stop_words: list[str] | None,
     least: dict[str, dict[str, int]],
+    unlisted: bool,
 ) -> Result:
     dataset = table.open()
+    if unlisted:
+        update(dataset, {"index_names": names, "num_indices_to_merge": merge, "retrain": retrain})
+        return {"version": dataset.version}
     for index in release.indices(dataset):
         if index.name in names and least_way(dataset, index, least) == NO_UPDATE:
             raise ValueError(

@@ -121,10 +121,30 @@ const (
 	ContestPerMiB    = time.Second
 	ContestCap       = time.Minute
 	ContestCapPerMiB = 2 * time.Minute
-	// StandDown: two compactions by another program within this time show that it maintains the table.
-	StandDown = 10 * time.Minute
+	// EngineRetry is how soon a missing engine is looked for again, since installing one sends no event.
+	EngineRetry = time.Minute
+)
+
+// Beside an application.
+const (
 	// Recent is how long a commit counts as evidence of its writer, who may come by only weekly.
 	Recent = Week
+	// An application maintains its table if it did so twice within LongestHabit, which has room for
+	// an hourly timer. It keeps up until it has let MissedRounds pass, and for StandDown at least.
+	LongestHabit = 2 * time.Hour
+	MissedRounds = 2
+	StandDown    = 10 * time.Minute
+	// AfterBuild is how long more index builds are expected after one. A first setup rarely outlasts a day.
+	AfterBuild = Day
+	// StaleFragments is where slow scans and open files cost more than the risk to a stale handle: half of
+	// the usual limit of 1,024 open files. A steady writer soon refreshes its handle, so there half as many do.
+	StaleFragments             = 512
+	StaleFragmentsWhileWriting = StaleFragments / 2
+	// A writer is steady if it has made no pause of over SteadyGap for SteadyFor. A burst of loading is shorter.
+	SteadyGap = 5 * time.Second
+	SteadyFor = time.Minute
+	// BackfillPause is how long a backfill may take over one fragment, as when it calls a model for each row.
+	BackfillPause = time.Hour
 )
 
 // When space is short.

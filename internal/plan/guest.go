@@ -1,0 +1,176 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"lancekeeper/internal/plan/tuning"
+	"lancekeeper/internal/table"
+	"lancekeeper/internal/words"
+	"lancekeeper/policy"
+)
+
+// When upkeep gives way to what the application does itself.
+
+// habit returns until when something that happened at these times is expected to happen again, or zero.
+func (p *planner) habit(times []time.Time) time.Time {
+	if len(times) < 2 {
+		return time.Time{}
+	}
+	gap := times[1].Sub(times[0])
+	until := times[1].Add(tuning.MissedRounds * gap)
+	if gap > tuning.LongestHabit {
+		return time.Time{}
+	}
+	if until.Before(times[0].Add(tuning.StandDown)) {
+		until = times[0].Add(tuning.StandDown)
+	}
+	if !until.After(p.Now) {
+		return time.Time{}
+	}
+	return until
+}
+
+// standDown leaves the work to an application that keeps doing it. Its optimize() or
+// its next build would fail on any commit of ours that its handle has not seen.
+func (p *planner) standDown(work Proposal) wait {
+	if p.Request.Force || !p.row.yields || work.Urgency == Repair {
+		return wait{}
+	}
+	until := p.habit(p.History.Compactions)
+	if until.IsZero() {
+		return wait{}
+	}
+	gap := max(p.History.Compactions[1].Sub(p.History.Compactions[0]).Round(time.Minute), tuning.StandDown)
+	return wait{until: until, reason: "standing down: another program compacted this table twice in " + words.Span(gap)}
+}
+
+// appRenews reports whether the application brings an index up to date itself after it writes.
+// LlamaIndex does that to its text index at the first search, which no history can foretell the first time.
+func (p *planner) appRenews(x table.Index) bool {
+	llamaIndex := slices.ContainsFunc(p.Table.Columns, func(c table.Column) bool { return c.Path == "metadata._node_content" })
+	if llamaIndex && isText(x) && p.Settings.StaleHandles {
+		return true
+	}
+	return slices.Contains(p.History.AppIndices, x.Name) && !p.habit(p.History.Reindexings).IsZero()
+}
+
+// sparesHandles is false where the user has asked for compactions, or says that no handle is stale.
+func (p *planner) sparesHandles() bool {
+	return p.Settings.StaleHandles && !p.Settings.Compact.OwnThreshold && !p.Request.IgnoreCooldown && !p.scheduled
+}
+
+// buildLikely says why the application may be about to build an index, and until when, or "".
+func (p *planner) buildLikely() (why string, until time.Time) {
+	until = p.History.AppIndexed.Add(tuning.AfterBuild)
+	why = "the application lately built an index"
+	if len(p.Table.Indices) == 0 {
+		until = p.Table.Committed().Add(tuning.Recent)
+		why = "the table has no index yet"
+	}
+	if !until.After(p.Now) {
+		return "", time.Time{}
+	}
+	return why, until
+}
+
+// spareHandles holds back a compaction that an index build through a stale handle would fail on, at every retry.
+func (p *planner) spareHandles(d Decision) Decision {
+	if !d.Work.Effect().Compacts || !p.sparesHandles() {
+		return d
+	}
+	small := p.smallFragments()
+	why, until := p.buildLikely()
+	crowded := small >= tuning.StaleFragments || small >= tuning.StaleFragmentsWhileWriting && p.writesSteadily()
+	awaited := fmt.Sprintf("%d small fragments", tuning.StaleFragments)
+	if slices.ContainsFunc(p.Table.Indices, p.appRenews) {
+		awaited += " and the end of such a build"
+		why = "the application rebuilds an index after it writes"
+		until = p.habit(p.History.Reindexings)
+		// Once it has, its next commit is a write, which refreshes the handle.
+		settled := p.History.AppIndexed.Add(tuning.SteadyGap)
+		crowded = small >= tuning.StaleFragments && !p.History.WrittenSince
+		if crowded && settled.After(p.Now) {
+			crowded = false
+			until = settled
+		}
+	}
+	if why == "" || crowded {
+		return d
+	}
+	reason := fmt.Sprintf("%s, and a stale handle could build none after a compaction; so this waits for %s, "+
+		"or for stale_handles: false; then: %s", why, awaited, d.Reason)
+	return stopped(d, Proposal{Reason: reason, Rule: p.Settings.Origin("stale_handles"), Cost: d.Cost, Next: until})
+}
+
+func (p *planner) smallFragments() (small int) {
+	for _, f := range p.Table.Fragments {
+		if f.LiveBytes() < p.Settings.Compact.TargetSize/tuning.FullDivisor && f.Live() < tuning.FullRows {
+			small++
+		}
+	}
+	return small
+}
+
+// writesSteadily reports whether another write is likely to follow at once, and so to refresh the handle.
+func (p *planner) writesSteadily() bool {
+	next := p.Now
+	for _, v := range slices.Backward(p.Table.Versions) {
+		if next.Sub(v.Time) > tuning.SteadyGap {
+			return false
+		}
+		if p.Now.Sub(v.Time) >= tuning.SteadyFor {
+			return true
+		}
+		next = v.Time
+	}
+	return false
+}
+
+// spareSigns keeps rows where they are for the sake of what no manifest tells of.
+func (p *planner) spareSigns(d Decision) Decision {
+	if !d.Work.Effect().Compacts || p.Signs == nil {
+		return d
+	}
+	if p.Signs.Tantivy {
+		reason := "withheld: LanceDB's Tantivy index in " + table.TantivyDir + " finds rows by their position, so none may move; " +
+			"build the text index with use_tantivy=False, and remove that directory"
+		return stopped(d, Proposal{Alert: true, Reason: reason})
+	}
+	until := p.Signs.Backfill.Add(tuning.BackfillPause)
+	if !until.After(p.Now) || p.Request.Force {
+		return d
+	}
+	reason := "files are staged for a new column, and that backfill would be lost; then: " + d.Reason
+	d = stopped(d, Proposal{Reason: reason, Cost: d.Cost, Next: until})
+	d.Waiting = true
+	return d
+}
+
+// clients sums up who uses the table, and who keeps it.
+func (p *planner) clients() policy.Clients {
+	c := policy.Clients{Engine: string(p.Engine), Maintainer: "lancekeeper"}
+	for _, line := range p.Clients.Lines {
+		c.Writers = append(c.Writers, string(line))
+	}
+	if p.commitBar() != "" {
+		c.Engine = ""
+	}
+	switch {
+	case !p.habit(p.History.Compactions).IsZero() || slices.ContainsFunc(p.Table.Indices, p.appRenews):
+		c.Maintainer = "the application"
+	case c.Engine == "" || p.Settings.Observing:
+		c.Maintainer = "nobody"
+	}
+	if c.Engine == "" || p.Settings.Observing {
+		return c
+	}
+	if p.Settings.OldestClient == "" && p.Settings.Python == "" {
+		c.Risks = append(c.Risks, "a client that only reads leaves no trace; if one is older than the writers, set oldest_client")
+	}
+	if p.Settings.StaleHandles && c.Maintainer == "lancekeeper" {
+		c.Risks = append(c.Risks, "after our commit, create_index, optimize and add_columns can fail on a stale handle until it writes or is reopened")
+	}
+	return c
+}

@@ -1,0 +1,124 @@
+package table
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"lancekeeper/internal/store"
+)
+
+// What an application leaves in a table that no manifest tells of.
+
+// TantivyDir is where older releases of LanceDB keep a text index of their own. It finds rows by their position.
+const TantivyDir = indicesDir + "/fts"
+
+// HasTantivy reports whether there is such an index.
+func (t *Table) HasTantivy(ctx context.Context) (bool, error) {
+	if store.Remote(t.store.URI()) { // LanceDB builds none there
+		return false, nil
+	}
+	_, err := t.store.Stat(ctx, TantivyDir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// mostStagedRead bounds the files opened. A backfill under way is among the last to have written.
+const mostStagedRead = 64
+
+// Backfill returns when a data file was last staged for a column that s lacks, as add_columns
+// does for each fragment before its one commit. It is zero if that was before since, and in a bucket.
+func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (time.Time, error) {
+	if store.Remote(s.URI) { // it would take a listing of every data file
+		return time.Time{}, nil
+	}
+	staged, err := t.unnamedData(ctx, s, since)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, file := range staged[:min(len(staged), mostStagedRead)] {
+		if slices.ContainsFunc(storedColumns(filepath.Join(s.URI, file.Name)), s.lacksColumn) {
+			return file.ModTime, nil
+		}
+	}
+	return time.Time{}, nil
+}
+
+// unnamedData lists the recent data files that s does not name, newest first.
+func (t *Table) unnamedData(ctx context.Context, s *Snapshot, since time.Time) ([]store.Entry, error) {
+	named := map[string]bool{}
+	for _, name := range s.Files() {
+		named[name] = true
+	}
+	var recent []store.Entry
+	err := t.store.List(ctx, dataDir, func(e store.Entry) {
+		name := dataDir + "/" + e.Name
+		if named[name] || !strings.HasSuffix(name, ".lance") {
+			return
+		}
+		file, err := t.store.Stat(ctx, name)
+		file.Name = name
+		if err == nil && file.ModTime.After(since) {
+			recent = append(recent, file)
+		}
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	slices.SortFunc(recent, func(a, b store.Entry) int { return b.ModTime.Compare(a.ModTime) })
+	return recent, err
+}
+
+func (s *Snapshot) lacksColumn(c Column) bool {
+	return !slices.ContainsFunc(s.Columns, func(own Column) bool { return own.id == c.id })
+}
+
+// A data file ends in a footer, which points to a list of buffers. The first of those describes the file.
+const (
+	dataFooterSize    = 40
+	footerBufferList  = 16
+	bufferEntrySize   = 16
+	maxDescriptorSize = 1 << 20
+
+	descriptorSchema = 1
+	schemaField      = 1
+)
+
+// storedColumns returns none for a file that is unfinished, or in Lance's first format.
+func storedColumns(path string) []Column {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil
+	}
+	read := func(offset, size uint64) []byte {
+		part := make([]byte, size)
+		_, readErr := file.ReadAt(part, int64(offset))
+		err = errors.Join(err, readErr)
+		return part
+	}
+	footer := read(uint64(info.Size()-dataFooterSize), dataFooterSize)
+	entry := read(binary.LittleEndian.Uint64(footer[footerBufferList:]), bufferEntrySize)
+	descriptor := read(binary.LittleEndian.Uint64(entry), min(binary.LittleEndian.Uint64(entry[8:]), maxDescriptorSize))
+	d := &decoder{}
+	var schema Manifest
+	for _, f := range d.all(d.get(descriptor, descriptorSchema).b, schemaField) {
+		schema.addColumn(d, f.b)
+	}
+	if err != nil || d.err != nil {
+		return nil
+	}
+	return schema.Columns
+}
