@@ -1,6 +1,7 @@
 """The real lancekeeper daemon, driven at the benchmark's cadence.
 
-The policy is the built-in one plus `oldest_client`. Only the cadence is set: no cooldown, no
+The policy is the built-in one plus `oldest_client`, and `stale_handles: false` since the table's
+indices are new and its handle refreshes. Otherwise only the cadence is set: no cooldown, no
 filesystem trigger, and one event on the embedded NATS server when upkeep is wanted. The daemon
 is paused during writes so that, like optimize(), it never sees half a round.
 
@@ -18,6 +19,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,9 @@ import psutil
 
 from bench import nats
 from bench.checks import require
+
+# The Lance release in the lancedb that writes the tables.
+CLIENT = {"0.34.0": "8", "0.40.0": "13"}[version("lancedb")]
 
 
 def peak_memory(pid: int) -> int:
@@ -65,7 +70,7 @@ class Keeper:
         server = {"url": f"nats://127.0.0.1:{self._port}", "embedded": True}
         self._policy = write_policy(
             table,
-            {"oldest_client": "13", "stale_handles": False, "cooldown": 0, **rules},
+            {"oldest_client": CLIENT, "stale_handles": False, "cooldown": 0, **rules},
             triggers={"filesystem": False, "rescan": rescan, "nats": server},
         )
         self._log, self._log_level = table.with_suffix(".log"), log_level

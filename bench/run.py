@@ -39,9 +39,9 @@ def arguments() -> argparse.Namespace:
     return args
 
 
-def environment() -> Path:
+def environment(requirements: str = "requirements.txt", name: str = "venv") -> Path:
     """Return an interpreter that has the requirements, installing them if they changed."""
-    wanted, home = ROOT / "bench" / "requirements.txt", HOME / "venv"
+    wanted, home = ROOT / "bench" / requirements, HOME / name
     python, installed = home / "bin" / "python", home / "requirements.txt"
     if not (python.exists() and installed.exists() and installed.read_text() == wanted.read_text()):
         print(f"installing lancedb in {home}", file=sys.stderr)

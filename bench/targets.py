@@ -22,7 +22,7 @@ def megabytes(size: float) -> str:
     return f"{size / 1e6:,.0f} MB"
 
 
-def _fewer(figure: str, ours: float, theirs: float, unit: str, least: int | None = None) -> Line:
+def fewer(figure: str, ours: float, theirs: float, unit: str, least: int | None = None) -> Line:
     measured = f"{theirs / ours:.2f}x fewer: {ours:,.1f} against {theirs:,.1f} {unit}"
     if least is None:
         return Line("  " + figure, measured)
@@ -39,13 +39,13 @@ def _within(figure: str, ours: float, theirs: float, unit: str, most: float | No
 def _workload(kind: str, arms: dict[str, Figures]) -> Iterator[Line]:
     ours, theirs, fresh = arms[KEEPER], arms[OPTIMIZE], arms[FRESH]
     a, b = ours.upkeep_bytes / 1e6, theirs.upkeep_bytes / 1e6
-    yield _fewer(f"{kind}: bytes written", a, b, "MB", 10 if kind == "append" else 3)
+    yield fewer(f"{kind}: bytes written", a, b, "MB", 10 if kind == "append" else 3)
     writers = ours.writer_bytes / 1e6, theirs.writer_bytes / 1e6
-    yield _fewer("with the writer's own bytes", a + writers[0], b + writers[1], "MB")
+    yield fewer("with the writer's own bytes", a + writers[0], b + writers[1], "MB")
     if ours.owed_bytes:
-        yield _fewer("with the merges still owed", a + ours.owed_bytes / 1e6, b, "MB")
+        yield fewer("with the merges still owed", a + ours.owed_bytes / 1e6, b, "MB")
     if kind == "append":
-        yield _fewer("append: CPU seconds", ours.cpu_seconds, theirs.cpu_seconds, "s", 4)
+        yield fewer("append: CPU seconds", ours.cpu_seconds, theirs.cpu_seconds, "s", 4)
     yield _within(f"{kind}: query p50 to optimize()'s", ours.p50(), theirs.p50(), "ms", 1)
     yield _within(f"{kind}: query p50 to a fresh rebuild's", ours.p50(), fresh.p50(), "ms", 1.5)
     yield _within("the same for optimize()", theirs.p50(), fresh.p50(), "ms")
@@ -80,9 +80,9 @@ def judge(results: Results) -> Iterator[Line]:
         yield Line(f"  steps in {len(run.by_round['segments']):,} rounds", steps)
     if idle := results.idle:
         a, b = idle.look * 1e6, idle.optimize * 1e6
-        yield _fewer("idle: CPU of a look to optimize()'s", a, b, "µs", 20)
+        yield fewer("idle: CPU of a look to optimize()'s", a, b, "µs", 20)
         a, b = idle.event_and_look * 1e6, idle.paced_optimize * 1e6
-        yield _fewer("one by one, with the event's delivery", a, b, "µs")
+        yield fewer("one by one, with the event's delivery", a, b, "µs")
     if results.sweep:
         ours, find = results.sweep["lancekeeper"], results.sweep["find"]
         a, b = statistics.mean(ours.seconds), statistics.mean(find.seconds)
