@@ -83,7 +83,6 @@ func TestAnOldTextIndexGoesOnMerging(t *testing.T) {
 	r.Optimize(t, 0)
 	r.setPolicy("cooldown: 0, oldest_client: 15, compact: {enabled: false}, optimize_indices: {min_unindexed_rows: 1, max_segments: 1}")
 	r.Append(t, 10)
-	r.ahead = time.Hour // and the application has stopped optimizing
 	if got := r.pass().Table; got.Segments != 1 || got.UnindexedRows != 0 {
 		t.Fatalf("left %+v", got)
 	}

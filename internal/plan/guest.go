@@ -49,8 +49,11 @@ func (p *planner) standDown(work Proposal) wait {
 // appRenews reports whether the application brings an index up to date itself after it writes.
 // LlamaIndex does that to its text index at the first search, which no history can foretell the first time.
 func (p *planner) appRenews(x table.Index) bool {
+	if !p.Settings.StaleHandles {
+		return false
+	}
 	llamaIndex := slices.ContainsFunc(p.Table.Columns, func(c table.Column) bool { return c.Path == "metadata._node_content" })
-	if llamaIndex && isText(x) && p.Settings.StaleHandles {
+	if llamaIndex && isText(x) {
 		return true
 	}
 	return slices.Contains(p.History.AppIndices, x.Name) && !p.habit(p.History.Reindexings).IsZero()
