@@ -38,7 +38,6 @@ linters:
             - lancekeeper/internal/lance$
             - lancekeeper/internal/parse$
             - lancekeeper/internal/store
-            - lancekeeper/internal/table$
             - lancekeeper/internal/words$
         policy-decides-nothing:
           files: ["**/policy/*.go", "!$test"]

@@ -8,7 +8,9 @@ import (
 )
 
 func createIndices(ctx context.Context, t Target, work plan.CreateIndices) (Result, error) {
-	result, err := eachIndex(ctx, namesOf(work.Builds), func(i int) (engine.Described, error) { return createIndex(ctx, t, work.Builds[i]) })
+	result, err := eachIndex(ctx, namesOf(work.Builds), func(i int) (engine.Described, error) {
+		return createIndex(ctx, t, work.Builds[i])
+	})
 	for _, b := range work.Builds {
 		_, built := result.Described[b.Name]
 		if built {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/engine/selftest"
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/lancetest"
 )
@@ -55,7 +56,7 @@ func (s subject) checks() engine.Checks {
 func TestEveryReleasePassesTheSelfTest(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		r.helper()
-		must(t, pinned.SelfTest(t.Context(), engine.Table{Release: string(r.Release)}))
+		must(t, selftest.Run(t.Context(), pinned, engine.Table{Release: string(r.Release)}))
 	})
 }
 

@@ -25,6 +25,9 @@ const (
 // ErrSelfTest means that a release which Follow installed does not do what we rely on.
 var ErrSelfTest = errors.New("failed the self-test")
 
+// SelfTest is selftest.Run, which needs more than this package may import.
+type SelfTest func(context.Context, *Engine, Table) error
+
 // verdict is how the self-test of an environment ended.
 type verdict struct {
 	// Worker identifies the source that was tested. Another lancekeeper tests again.
@@ -35,7 +38,7 @@ type verdict struct {
 
 // Follow is For, but for a release newer than any that we know it installs the newest pylance of that
 // line, without hashes, and tests it on a scratch table. The verdict is kept in the cache directory.
-func (e *Engine) Follow(ctx context.Context, release string) (Info, error) {
+func (e *Engine) Follow(ctx context.Context, release string, test SelfTest) (Info, error) {
 	info, err := e.For(ctx, release)
 	if !errors.Is(err, ErrUnknownRelease) {
 		return info, err
@@ -46,14 +49,14 @@ func (e *Engine) Follow(ctx context.Context, release string) (Info, error) {
 		return Info{}, err
 	}
 	env := environment{cache, wanted.String()}
-	err = e.failures.attempt(ctx, env.python(), func() error { return e.installAndTest(ctx, env) })
+	err = e.failures.attempt(ctx, env.python(), func() error { return e.installAndTest(ctx, env, test) })
 	if err != nil {
 		return Info{}, err
 	}
 	return followed(env)
 }
 
-func (e *Engine) installAndTest(ctx context.Context, env environment) error {
+func (e *Engine) installAndTest(ctx context.Context, env environment, test SelfTest) error {
 	last, tested := env.verdict()
 	if tested && (last.Failure == "" || time.Since(last.At) < retestAfter) {
 		return nil
@@ -71,7 +74,7 @@ func (e *Engine) installAndTest(ctx context.Context, env environment) error {
 	trial := New(opts, e.log)
 	defer trial.Close()
 	result := verdict{Worker: workerDigest(), At: time.Now()}
-	err = trial.SelfTest(ctx, Table{})
+	err = test(ctx, trial, Table{})
 	if ctx.Err() != nil || errors.Is(err, ErrTimeout) || errors.Is(err, ErrMemory) {
 		return fmt.Errorf("%w: the self-test of pylance %s did not finish: %w",
 			ErrUnavailable, candidate.Lance, cmp.Or(ctx.Err(), err))

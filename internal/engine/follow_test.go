@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/engine/selftest"
 	"lancekeeper/internal/lance"
 )
 
@@ -24,7 +25,7 @@ func TestFollowInstallsTestsAndRemembersANewerRelease(t *testing.T) {
 	wantIs(t, err, engine.ErrUnknownRelease)
 
 	// There is no pylance 14.0.1.
-	info, err := e.Follow(t.Context(), "14.0.1")
+	info, err := e.Follow(t.Context(), "14.0.1", selftest.Run)
 	must(t, err)
 	equal(t, "major", lance.Release(info.Lance).Major(), 14)
 	equal(t, "warnings", e.logs.FilterMessageSnippet("no locked hashes").Len(), 1)
@@ -58,7 +59,7 @@ lance.optimize.Compaction = Compaction
 		e := observed(t, patient)
 		e.Forget("13.0.0")
 		for range 2 {
-			_, err := e.Follow(t.Context(), "13.0.0")
+			_, err := e.Follow(t.Context(), "13.0.0", selftest.Run)
 			wantIs(t, err, engine.ErrSelfTest)
 			wantIs(t, err, engine.ErrNoEngine)
 			wantText(t, err, "pylance 13.0.0 failed the self-test", "compacting", "a scan gives", "upgrade lancekeeper")

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"lancekeeper/internal/engine"
+	"lancekeeper/internal/engine/selftest"
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
@@ -77,16 +78,15 @@ func (p *pass) newestEngine(ctx context.Context, usual engine.Info) engine.Info 
 	if newest.Compare(lance.Release(usual.Lance)) <= 0 {
 		return usual
 	}
-	find := p.Engine.For
-	if p.Config.Follow && !p.dryRun && !p.rules.ObserveOnly() {
-		find = p.Engine.Follow
+	info, err := p.Engine.For(ctx, string(newest))
+	if err != nil && p.Config.Follow && !p.dryRun && !p.rules.ObserveOnly() {
+		info, err = p.Engine.Follow(ctx, string(newest), selftest.Run)
 	}
-	info, err := find(ctx, string(newest))
 	p.engines.unfollowed = nil
 	if err == nil {
 		return info
 	}
-	if p.Config.Follow {
+	if p.Config.Follow && !p.dryRun {
 		p.engines.unfollowed = err
 	}
 	return usual

@@ -165,7 +165,8 @@ func TestWithoutAnEngineOnlyDeletionGoesOn(t *testing.T) {
 
 func TestAnEntrysOwnInterpreterCommits(t *testing.T) {
 	own := lancetest.LanceRelease(t, "13.0.0")
-	r := newRig(t, own.Create(t, tablePath(t), lancetest.Spec{Rows: 300, RowsPerFragment: 100}), compactingAll+", engine: {python: /absent/python}")
+	tb := own.Create(t, tablePath(t), lancetest.Spec{Rows: 300, RowsPerFragment: 100})
+	r := newRig(t, tb, compactingAll+", engine: {python: /absent/python}")
 	expectAlert(t, r.expectNoCommit(), "engine.python", "/absent/python")
 	r.setPolicy(compactingAll + ", engine: {python: " + own.Python() + "}")
 	r.expectRuns(r.pass(), policy.Compact)

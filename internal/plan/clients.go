@@ -25,7 +25,8 @@ func (p *planner) refusal() string {
 	matching := fmt.Sprintf("upgrade lancekeeper, then run %s with the Lance release of the table's writer", installCommand("VERSION"))
 	switch {
 	case newest.Major() > max(p.Engine.Major(), p.pruner().Major()):
-		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s", newest, p.pruner(), installCommand(string(newest)))
+		return fmt.Sprintf("Lance %s has written this table and the engine is %s; run %s",
+			newest, p.pruner(), installCommand(string(newest)))
 	case p.Table.TooNew():
 		return "this lancekeeper cannot read the table safely: " + p.Table.Unsupported() + "; " + matching
 	case p.Table.Unsupported() != "":
@@ -112,9 +113,11 @@ func (p *planner) frozen(x table.Index) string {
 	var harm string
 	switch {
 	case !p.Engine.Writes(x.Type):
-		return fmt.Sprintf("index %q is left as it is: Lance %s can lose rows when it writes one; upgrade the application", x.Name, p.Engine.Line())
+		return fmt.Sprintf("index %q is left as it is: Lance %s can lose rows when it writes one; upgrade the application",
+			x.Name, p.Engine.Line())
 	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type):
-		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application", x.Name, p.Engine.Line())
+		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application",
+			x.Name, p.Engine.Line())
 	case p.clientsFrom(p.Engine.Major()):
 		return ""
 	case x.Type == lance.ZoneMap && p.Engine.Has(lance.NewZoneMaps) && oldFormat:

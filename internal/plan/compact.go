@@ -96,7 +96,8 @@ func (p *planner) compact(forced bool) Proposal {
 		own = wider
 	}
 	if own.Runs() && p.Table.HasBlobs() && !p.Engine.Has(lance.CompactsBlobs) {
-		reason := fmt.Sprintf("withheld: before Lance %d a compaction can empty blobs; upgrade the application", lance.CompactsBlobs.Since())
+		reason := fmt.Sprintf("withheld: before Lance %d a compaction can empty blobs; upgrade the application",
+			lance.CompactsBlobs.Since())
 		return Proposal{Alert: true, Reason: reason}
 	}
 	return own

@@ -105,7 +105,8 @@ func (p *planner) immovable(x table.Index) string {
 	case p.frozen(x) != "":
 		return p.frozen(x)
 	case p.Table.StableRowIDs() && !p.Engine.CompactsOnStableIDs(x.Type):
-		return fmt.Sprintf("the rows of index %q are not compacted: Lance %s would break it; upgrade the application", x.Name, p.Engine.Line())
+		return fmt.Sprintf("the rows of index %q are not compacted: Lance %s would break it; upgrade the application",
+			x.Name, p.Engine.Line())
 	case p.wrongForEngine(x) != "":
 		return fmt.Sprintf("the rows of index %q are not compacted until it is rebuilt", x.Name)
 	case strings.HasPrefix(attempt.Error, obstacleText(x)) && p.backsOff(attempt):

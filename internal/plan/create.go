@@ -131,7 +131,8 @@ func (p *planner) reconcile(x policy.Index) finding {
 		return withheld("index %q is on column %q, and Lance cannot move it to %q; choose another name",
 			existing.Name, strings.Join(existing.Columns, ", "), c.Path)
 	case x.Commanded && !x.Replace:
-		return withheld("index %q already exists on column %q; add --replace to rebuild it, or choose another --name", existing.Name, c.Path)
+		return withheld("index %q already exists on column %q; add --replace to rebuild it, or choose another --name",
+			existing.Name, c.Path)
 	case x.Commanded:
 		return p.build(x, c, existing.Name, "replace")
 	}
@@ -150,7 +151,8 @@ func (p *planner) reconcileExisting(x policy.Index, c column, existing table.Ind
 	case difference != "" && (known.Ours || x.Replace):
 		return p.build(x, c, name, "rebuild", difference)
 	case difference != "":
-		return withheld("index %q is not as declared (%s), and lancekeeper did not build it; set replace: true to rebuild it", name, difference)
+		return withheld("index %q is not as declared (%s), and lancekeeper did not build it; set replace: true to rebuild it",
+			name, difference)
 	case undecided && !complete && !existing.Segments[0].Fragments.IsEmpty(): // an empty index has nothing to tell
 		return finding{build: &Build{Build: policy.Build{Name: name, Column: c.quoted, Type: x.Type, Params: x.Params, Ask: true}}}
 	case outgrown:

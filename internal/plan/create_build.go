@@ -96,7 +96,8 @@ func (p *planner) build(x policy.Index, c column, name, verb string, why ...stri
 		partitions, _ := b.Params["num_partitions"].(int64)
 		need := max(tuning.TrainingRows, partitions)
 		if live < need && !x.Empty {
-			return finding{text: fmt.Sprintf("index %q waits for %d rows to train on, and the table has %d", name, need, live), alert: p.Request.Force}
+			text := fmt.Sprintf("index %q waits for %d rows to train on, and the table has %d", name, need, live)
+			return finding{text: text, alert: p.Request.Force}
 		}
 		if !x.Empty {
 			b.trainedRows = live

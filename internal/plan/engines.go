@@ -153,7 +153,8 @@ func (p *planner) commitBar() string {
 		}
 		unknown := func(s table.Segment) bool { return !p.Engine.KnowsFormat(x.Type, s.Format, p.Table.StableRowIDs()) }
 		if slices.ContainsFunc(x.Segments, unknown) {
-			return fmt.Sprintf("index %q is newer than Lance %s, which would drop it; drop it, or once no client is older, set oldest_client: %d",
+			return fmt.Sprintf("index %q is newer than Lance %s, which would drop it; "+
+				"drop it, or once no client is older, set oldest_client: %d",
 				x.Name, p.Engine.Line(), p.History.NewestWriter.Major())
 		}
 	}

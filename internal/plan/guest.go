@@ -173,7 +173,8 @@ func (p *planner) clients() policy.Clients {
 		c.Risks = append(c.Risks, "a client that only reads leaves no trace; if one is older than the writers, set oldest_client")
 	}
 	if p.Settings.StaleHandles && c.Maintainer == "lancekeeper" {
-		c.Risks = append(c.Risks, "after our commit, create_index, optimize and add_columns can fail on a stale handle until it writes or is reopened")
+		c.Risks = append(c.Risks,
+			"after our commit, create_index, optimize and add_columns can fail on a stale handle until it writes or is reopened")
 	}
 	return c
 }

@@ -53,7 +53,8 @@ func (p *planner) prune(bool) Proposal {
 	work.Versions = without(expiry.versions, witnesses.lasting, witnesses.sealable)
 
 	kept := KeptVersions{Inherited: expiry.inherited, Witnesses: len(expiry.versions) - len(work.Versions)}
-	proposal := Proposal{Reason: p.pruneReason(work, kept, expiry.arrived), Rule: p.Settings.Origin("prune.keep"), Next: expiry.next, Kept: kept}
+	proposal := Proposal{Rule: p.Settings.Origin("prune.keep"), Next: expiry.next, Kept: kept}
+	proposal.Reason = p.pruneReason(work, kept, expiry.arrived)
 	for _, version := range work.Versions {
 		i, _ := table.FindVersion(p.Table.Versions, version)
 		proposal.Cost.Freed += p.Table.Versions[i].Size
@@ -136,14 +137,14 @@ func (p *planner) pruneReason(work Prune, kept KeptVersions, arrived int) string
 func (p *planner) pruneBar() string {
 	switch {
 	case len(p.Table.Detached) > 0:
-		return fmt.Sprintf("Lance's cleanup would delete the files of the detached commit %s; remove that manifest once it is no longer needed",
-			p.Table.Detached[0])
+		return fmt.Sprintf("Lance's cleanup would delete the files of the detached commit %s; "+
+			"remove that manifest once it is no longer needed", p.Table.Detached[0])
 	case len(p.Table.Branches) > 0 && !p.pruner().Has(lance.PrunesAroundBranches):
 		return fmt.Sprintf(`before Lance %d a cleanup can delete files that branches need; run "lancekeeper engine install"`,
 			lance.PrunesAroundBranches.Since())
 	case p.Table.BaseInside() != "":
-		return fmt.Sprintf("Lance's cleanup would delete the live files of the base path %s; write the table again with its bases elsewhere",
-			p.Table.BaseInside())
+		return fmt.Sprintf("Lance's cleanup would delete the live files of the base path %s; "+
+			"write the table again with its bases elsewhere", p.Table.BaseInside())
 	}
 	return ""
 }

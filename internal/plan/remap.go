@@ -29,12 +29,13 @@ func (p *planner) remap(forced bool) Proposal {
 		return Proposal{Reason: "no compaction awaits a remap"}
 	}
 	if !p.Engine.Has(lance.RebuildsSegments) && p.pruner().Has(lance.RebuildsSegments) {
-		reason := fmt.Sprintf("Lance %s cannot finish a deferred remap, so indexed rows are not compacted; upgrade the application to Lance %s or later",
-			p.Engine.Line(), lance.OldestWithStandIn)
+		reason := fmt.Sprintf("Lance %s cannot finish a deferred remap, so indexed rows are not compacted; "+
+			"upgrade the application to Lance %s or later", p.Engine.Line(), lance.OldestWithStandIn)
 		return Proposal{Alert: true, Reason: reason}
 	}
 	if !p.Engine.Has(lance.RebuildsSegments) {
-		reason := fmt.Sprintf(`a remap needs an engine of Lance %d or later; run "lancekeeper engine install"`, lance.RebuildsSegments.Since())
+		reason := fmt.Sprintf(`a remap needs an engine of Lance %d or later; run "lancekeeper engine install"`,
+			lance.RebuildsSegments.Since())
 		return Proposal{Alert: true, Reason: reason}
 	}
 	work := Remap{Distrust: p.clientLacks(lance.SafeReuse) != ""}

@@ -1,25 +1,28 @@
-package engine
+// Package selftest tries what we rely on with a Lance release that no test of ours has seen.
+package selftest
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 
+	"lancekeeper/internal/engine"
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
 )
 
-// SelfTest keeps a scratch table with the engine that t names. After each job
+// Run keeps a scratch table with the engine that t names. After each job
 // our own reader must understand the table, and every query must be right.
-func (e *Engine) SelfTest(ctx context.Context, t Table) error {
-	dir, err := newScratch()
+func Run(ctx context.Context, e *engine.Engine, t engine.Table) error {
+	dir, err := os.MkdirTemp("", "lancekeeper-trial-")
 	if err != nil {
 		return err
 	}
-	defer dir.remove()
-	s := &trial{engine: e, at: Table{URI: filepath.Join(dir.path, "trial.lance"), Release: t.Release, Python: t.Python}}
+	defer os.RemoveAll(dir)
+	s := &trial{engine: e, at: engine.Table{URI: filepath.Join(dir, "trial.lance"), Release: t.Release, Python: t.Python}}
 	for _, step := range []struct {
 		name string
 		do   func(context.Context) error
@@ -51,15 +54,15 @@ func (e *Engine) SelfTest(ctx context.Context, t Table) error {
 const trialRows = 300
 
 // trialIndices are named for their columns.
-var trialIndices = map[string]Index{
+var trialIndices = map[string]engine.Index{
 	"id":     {Type: "btree", Params: map[string]any{}},
 	"text":   {Type: "fts", Params: map[string]any{}},
 	"vector": {Type: "ivf_flat", Params: map[string]any{"num_partitions": 2}},
 }
 
 type trial struct {
-	engine *Engine
-	at     Table
+	engine *engine.Engine
+	at     engine.Table
 	snap   *table.Snapshot
 	rows   int
 }
@@ -82,7 +85,7 @@ func (s *trial) look(ctx context.Context) error {
 	if err != nil || len(s.snap.Indices) == 0 {
 		return err
 	}
-	_, err = Run[any](ctx, s.engine, "trial_query", s.at, map[string]any{"end": s.rows})
+	_, err = engine.Run[any](ctx, s.engine, "trial_query", s.at, map[string]any{"end": s.rows})
 	return err
 }
 
@@ -96,7 +99,7 @@ func (s *trial) fragments() []uint32 {
 
 func (s *trial) write(ctx context.Context, op string, start int) error {
 	s.rows = start + trialRows
-	_, err := Run[any](ctx, s.engine, op, s.at, map[string]any{"start": start, "end": s.rows})
+	_, err := engine.Run[any](ctx, s.engine, op, s.at, map[string]any{"start": start, "end": s.rows})
 	return err
 }
 
@@ -125,14 +128,14 @@ func (s *trial) build(ctx context.Context) error {
 
 func (s *trial) optimize(merge int) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := s.engine.OptimizeIndices(ctx, s.at, Optimize{Names: []string{"id", "text", "vector"}, Merge: merge})
+		_, err := s.engine.OptimizeIndices(ctx, s.at, engine.Optimize{Names: []string{"id", "text", "vector"}, Merge: merge})
 		return err
 	}
 }
 
 func (s *trial) compact(ctx context.Context) error {
 	deferRemap := s.snap.Writer.Has(lance.RebuildsSegments)
-	_, err := s.engine.Compact(ctx, s.at, []Group{{Fragments: s.fragments()[:2], BatchRows: trialRows}}, deferRemap)
+	_, err := s.engine.Compact(ctx, s.at, []engine.Group{{Fragments: s.fragments()[:2], BatchRows: trialRows}}, deferRemap)
 	return err
 }
 
@@ -141,9 +144,10 @@ func (s *trial) remap(ctx context.Context) error {
 		return nil
 	}
 	for _, x := range s.snap.Indices {
-		var segments []Segment
+		var segments []engine.Segment
 		for _, segment := range x.Segments {
-			segments = append(segments, Segment{UUID: segment.UUID, Metadata: segment.Metadata, Rebuild: s.snap.Covered(segment)})
+			covered := s.snap.Covered(segment)
+			segments = append(segments, engine.Segment{UUID: segment.UUID, Metadata: segment.Metadata, Rebuild: covered})
 		}
 		_, err := s.engine.RebuildSegments(ctx, s.at, segments)
 		if err != nil {
@@ -172,14 +176,14 @@ func (s *trial) verify(ctx context.Context) error {
 	if len(s.snap.Indices) != len(trialIndices) {
 		return fmt.Errorf("the table has %d of its %d indices", len(s.snap.Indices), len(trialIndices))
 	}
-	checks := Checks{Rows: AllRows, Vocabulary: true}
+	checks := engine.Checks{Rows: engine.AllRows, Vocabulary: true}
 	for _, x := range s.snap.Indices {
 		for _, id := range s.fragments() {
 			if x.SegmentOf(id) < 0 {
 				return fmt.Errorf("index %q lacks fragment %d", x.Name, id)
 			}
 		}
-		checks.Lookups = append(checks.Lookups, Lookup{Index: x.Name, Type: x.Type, Fragments: s.fragments()})
+		checks.Lookups = append(checks.Lookups, engine.Lookup{Index: x.Name, Type: x.Type, Fragments: s.fragments()})
 	}
 	problems, err := s.engine.Verify(ctx, s.at, checks)
 	if len(problems) > 0 {
