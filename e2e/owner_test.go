@@ -66,7 +66,7 @@ func TestTheOwnerCanUseAllThatIsLeftOrNothingIsDone(t *testing.T) {
 	}
 	refused(0o777, "could not remove what we would add", "umask 002")
 
-	h.run(0, "once", h.root)
+	h.run(0, "once", "--ignore-cooldown", h.root)
 	if got := h.inspect(tb.Path); got.UnindexedRows != 0 || got.Fragments > 2 {
 		t.Errorf("root left %+v", got)
 	}

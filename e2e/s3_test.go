@@ -37,7 +37,8 @@ func newS3Host(t *testing.T, s3 *lancetest.S3) *s3Host {
 }
 
 func (h *s3Host) setPolicy(text string) {
-	tables := fmt.Sprintf("listen: off\ntables: [{path: %q, exclude: [excluded.lance], storage_options: %s}]\n", h.root, h.proxy.YAML())
+	tables := fmt.Sprintf("listen: off\ntables: [{path: %q, exclude: [excluded.lance], stale_handles: false, storage_options: %s}]\n",
+		h.root, h.proxy.YAML())
 	must(h.t, os.WriteFile(h.policy, []byte(tables+text), 0o600))
 }
 

@@ -54,7 +54,7 @@ func contend(t *testing.T, kind string, changes int, withDaemon bool) (failures 
 	writers("create", path)
 
 	lancetest.Python(t)
-	const policy = "listen: off\ntables: [{path: t.lance}]\ndefaults: {cooldown: 500ms}"
+	const policy = "listen: off\ntables: [{path: t.lance}]\ndefaults: {cooldown: 500ms, stale_handles: false}"
 	must(t, os.WriteFile(filepath.Join(dir, "policy.yaml"), []byte(policy), 0o600))
 	var log bytes.Buffer
 	daemon := command(product, dir, "run", "--log-format", "json")

@@ -21,7 +21,7 @@ import (
 
 // copyPolicy allows no short retention, and only its cooldowns differ from the built-in values.
 const copyPolicy = `
-defaults: {cooldown: 500ms, prune: {cooldown: 500ms}, sweep: {cooldown: 500ms}}
+defaults: {cooldown: 500ms, stale_handles: false, prune: {cooldown: 500ms}, sweep: {cooldown: 500ms}}
 tables:
   - db
   - {path: db/keep-set, prune: {keep: 10m}}

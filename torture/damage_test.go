@@ -15,6 +15,7 @@ import (
 // Its keep is shorter than an audit.
 const damagePolicy = `
 defaults:
+  stale_handles: false
   cooldown: 200ms
   optimize_indices: {min_unindexed_rows: 1}
   compact: {min_small_fragments: 4}

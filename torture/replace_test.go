@@ -19,6 +19,7 @@ import (
 // Under replacePolicy a new table gets each of jobs in turn.
 const replacePolicy = `
 defaults:
+  stale_handles: false
   cooldown: 200ms
   oldest_client: "13"
   optimize_indices: {min_unindexed_rows: 1}

@@ -104,6 +104,7 @@ min_free: 0
 triggers: {rescan: "@every 1s"}
 tables: %s
 defaults:
+  stale_handles: false
   cooldown: 700ms
   oldest_client: "15"
   optimize_indices: {min_unindexed_rows: 50, max_delay: 1s, max_segments: 3}

@@ -17,6 +17,7 @@ import (
 // Inherited versions stay only while keep is unset, so those tables are aged past the built-in week.
 const stalePolicy = `
 defaults:
+  stale_handles: false
   cooldown: 200ms
   optimize_indices: {min_unindexed_rows: 1}
   compact: {min_small_fragments: 3}
