@@ -134,6 +134,7 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 	b.click(".brand")
 	b.click(`#tables a[title*="onerror"]`)
 	b.await("h1", name)
+	b.await("#summary", "Maintained by")
 	b.await("#decisions", "optimize_indices.min_unindexed_rows")
 	b.click(`button[data-action="optimize_indices"]`)
 	b.await("#runs tbody", "10 → 0")

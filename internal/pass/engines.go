@@ -49,8 +49,15 @@ func (p *pass) findEngines(ctx context.Context) error {
 	e.lacking = e.audience.Misfit
 	if ownErr != nil {
 		e.lacking = "this table's engine.python cannot be used: " + ownErr.Error()
-		return nil
+	} else {
+		p.chooseEngine(ctx, own)
 	}
+	return nil
+}
+
+// chooseEngine takes the first of the audience's engines that can be had.
+func (p *pass) chooseEngine(ctx context.Context, own engine.Info) {
+	e := &p.engines
 	for _, line := range e.audience.Engines {
 		info, err := p.engineFor(ctx, line, own)
 		if err == nil {
@@ -60,7 +67,6 @@ func (p *pass) findEngines(ctx context.Context) error {
 		}
 		e.lacking = cmp.Or(e.lacking, fmt.Sprintf("this table needs an engine of Lance %s: %v", line, err))
 	}
-	return nil
 }
 
 func (p *pass) engineFor(ctx context.Context, line lance.Release, own engine.Info) (engine.Info, error) {

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
@@ -192,5 +194,25 @@ func TestUpkeepOutlivesADamagedStateStore(t *testing.T) {
 	works()
 	if !exists(filepath.Join(dir, "state.db.damaged")) {
 		t.Fatal("the damage went unnoticed")
+	}
+}
+
+// In a bucket nothing keeps a second process, with the same state store, off the table.
+func TestWhatAnotherProcessRecordsDuringAStepIsKept(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+	r.runner.Admit = func(ctx context.Context, uri string, _ plan.Decision) bool {
+		identity := r.snapshot().Identity
+		theirs, revision, err := r.runner.State.History(ctx, uri, identity)
+		must(t, err)
+		theirs.Hold = &plan.Hold{Problem: "their finding"}
+		must(t, r.runner.State.Save(ctx, state.Update{URI: uri, Identity: identity, History: theirs, Read: revision}))
+		return true
+	}
+	report := r.pass()
+	r.expectRuns(report, policy.Compact)
+	expectAlert(t, report, "their finding")
+	runs, err := r.runner.State.Runs(t.Context(), r.Path, 10)
+	if err != nil || len(runs) != 1 {
+		t.Fatalf("recorded %+v: %v", runs, err)
 	}
 }
