@@ -36,6 +36,8 @@ const (
 	StableDeltas
 	// RebuildsSegments can build one segment anew, which finishing a deferred remap takes.
 	RebuildsSegments
+	// RefusesUnsafeCompaction does not move rows that await a remap, which would take them out of indexed queries.
+	RefusesUnsafeCompaction
 	// PrunesAroundBranches spares the files that branches need.
 	PrunesAroundBranches
 	// SeesPrunedWrites finds a write's conflicts with rows even where the versions in between are gone.
@@ -48,21 +50,22 @@ const (
 
 // since has the first major release with each feature.
 var since = map[Feature]int{
-	SecondTextFormat:     8,
-	LongStopWords:        9,
-	CompactsBlobs:        10,
-	RevisedStemmer:       11,
-	SafeReuse:            11,
-	ThirdTextFormat:      13,
-	NewStableFormats:     14,
-	RevisedStopWords:     14,
-	RowAddressIndices:    15,
-	StableDeltas:         15,
-	RebuildsSegments:     15,
-	PrunesAroundBranches: 15,
-	SeesPrunedWrites:     15,
-	NewZoneMaps:          15,
-	GraphRQ:              15,
+	SecondTextFormat:        8,
+	LongStopWords:           9,
+	CompactsBlobs:           10,
+	RevisedStemmer:          11,
+	SafeReuse:               11,
+	ThirdTextFormat:         13,
+	NewStableFormats:        14,
+	RevisedStopWords:        14,
+	RowAddressIndices:       15,
+	StableDeltas:            15,
+	RebuildsSegments:        15,
+	RefusesUnsafeCompaction: 15,
+	PrunesAroundBranches:    15,
+	SeesPrunedWrites:        15,
+	NewZoneMaps:             15,
+	GraphRQ:                 15,
 }
 
 // NewestFormat is the highest index version of each type that the Newest release writes. Old writers gave no type.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/table"
 	"lancekeeper/internal/words"
@@ -32,15 +33,32 @@ func (p *planner) habit(times []time.Time) time.Time {
 	return until
 }
 
+// appOptimizes returns until when the application is expected to run optimize() again, or zero.
+func (p *planner) appOptimizes() time.Time {
+	times := p.History.Compactions
+	if len(times) != 1 || !p.Settings.StaleHandles || p.Request.IgnoreCooldown {
+		return p.habit(times)
+	}
+	// A commit of ours could make the second round fail, which would have shown the habit.
+	until := times[0].Add(tuning.LongestHabit)
+	if !until.After(p.Now) {
+		return time.Time{}
+	}
+	return until
+}
+
 // standDown leaves the work to an application that keeps doing it. Its optimize() or
 // its next build would fail on any commit of ours that its handle has not seen.
 func (p *planner) standDown(work Proposal) wait {
 	if p.Request.Force || !p.row.yields || work.Urgency == Repair {
 		return wait{}
 	}
-	until := p.habit(p.History.Compactions)
+	until := p.appOptimizes()
 	if until.IsZero() {
 		return wait{}
+	}
+	if len(p.History.Compactions) == 1 {
+		return wait{until: until, reason: "standing down: another program compacted this table, which may be the first round of a timer"}
 	}
 	gap := max(p.History.Compactions[1].Sub(p.History.Compactions[0]).Round(time.Minute), tuning.StandDown)
 	return wait{until: until, reason: "standing down: another program compacted this table twice in " + words.Span(gap)}
@@ -161,7 +179,7 @@ func (p *planner) clients() policy.Clients {
 		c.Engine = ""
 	}
 	switch {
-	case !p.habit(p.History.Compactions).IsZero() || slices.ContainsFunc(p.Table.Indices, p.appRenews):
+	case !p.appOptimizes().IsZero() || slices.ContainsFunc(p.Table.Indices, p.appRenews):
 		c.Maintainer = "the application"
 	case c.Engine == "" || p.Settings.Observing:
 		c.Maintainer = "nobody"
@@ -176,5 +194,14 @@ func (p *planner) clients() policy.Clients {
 		c.Risks = append(c.Risks,
 			"after our commit, create_index, optimize and add_columns can fail on a stale handle until it writes or is reopened")
 	}
+	if p.mayDefer() && !p.Clients.Oldest().Has(lance.RefusesUnsafeCompaction) {
+		c.Risks = append(c.Risks, "while a remap is deferred, the application's own optimize() makes indexed queries miss rows "+
+			"until our repair; if it calls that, set compact.defer_index_remap: false")
+	}
 	return c
+}
+
+func (p *planner) mayDefer() bool {
+	mode := p.Settings.Compact.Defer
+	return p.deferralBar() == "" && (mode == policy.DeferAlways || mode == policy.DeferAuto && p.clientsHave(lance.SafeReuse))
 }
