@@ -111,12 +111,13 @@ func (d *daemon) start() {
 
 func (d *daemon) note(line []byte) {
 	var entry struct {
-		Msg, Level, Outcome, Reason, Error, Took string
-		Action                                   policy.Action
-		PID                                      int
+		Msg, Level, Outcome, Reason, Error, Took, Lance string
+		Action                                          policy.Action
+		PID                                             int
 	}
 	_ = json.Unmarshal(line, &entry)
 	switch {
+	case entry.Msg == "worker started" && entry.Lance == "13.0.0": // it only checks what the default engine has written
 	case entry.Msg == "worker started":
 		d.change(func(a *activity) { a.worker = entry.PID })
 	case entry.Msg == "policy reloaded":

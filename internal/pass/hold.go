@@ -70,6 +70,10 @@ func (p *pass) recordHold(ctx context.Context) {
 		return
 	}
 	err := p.reader.Anchor(p.snap).Check(ctx)
+	if errors.Is(err, table.ErrReplaced) && !hold.Ours { // the check missed files because the table went
+		p.history.Hold = nil
+		return
+	}
 	if err == nil || errors.Is(err, table.ErrPruned) {
 		err = writeHold(ctx, p.reader.Store(), hold)
 	}
