@@ -2,13 +2,13 @@ RELEASE ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 BINARY := bin/lancekeeper
 # Each is checked on its own, since their module names overlap.
 PYTHON_SOURCE := bench internal/demo internal/engine/worker internal/engine/locks internal/lancetest/python \
-	clients/python/src examples packaging/guest torture/workload torture/contention
+	clients/python/src examples matrix/drivers packaging/guest torture/workload torture/contention
 
 export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
 
-.PHONY: locks test-engines build test lint bench torture package test-systemd
+.PHONY: locks test-clients test-engines build test lint bench torture package test-systemd
 
 build:
 	go build -ldflags '-X main.release=$(RELEASE)' -o $(BINARY) ./cmd/lancekeeper
@@ -33,6 +33,11 @@ test-race:
 # What we assume of Lance, on every release that can be an engine. "make test" takes three of them.
 test-engines:
 	go test -count 1 -timeout 1h ./internal/engine -run 'TestEveryRelease' -every-release
+
+# Every client with and without the daemon. "make test" takes three of them. Needs Node, a JDK, Maven and a word list.
+# CLIENTS passes flags, such as CLIENTS='-run /JVM -seed 2'.
+test-clients:
+	go test -count 1 -timeout 2h -v ./matrix -all $(CLIENTS)
 
 # Writes the engines' lists of hashes, with uv. LANCE=16.0.0 adds a release.
 locks:
