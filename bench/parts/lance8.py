@@ -23,7 +23,9 @@ def lines(binary: Path, scratch: Path, quick: bool) -> list[Line]:
     home.mkdir()
     size = ["5000", "3"] if quick else ["500000", "30"]
     command = [str(python), "-m", __name__, str(binary), str(home), *size]
-    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
+    # With the one compute thread that it takes on two cores, Lance 8 hangs in a large text build.
+    env = {"LANCE_CPU_THREADS": "2", **os.environ}
+    done = subprocess.run(command, cwd=ROOT, env=env, stdout=subprocess.PIPE, check=False)
     require(done.returncode == 0, "the run on Lance 8 failed")
     ours, theirs, owed = json.loads(done.stdout)
     return [

@@ -15,12 +15,17 @@ import (
 
 	"go.uber.org/zap"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/store"
 )
 
 const startTimeout = 2 * time.Minute
 
 func startWorker(ctx context.Context, info Info, opts Options, log *zap.Logger) (*worker, error) {
+	if lance.Release(info.Lance).Major() < lance.Newest {
+		// With the one compute thread that it takes on a small machine, Lance 8 hangs in a large text build.
+		opts.Threads = max(opts.cores(), 2)
+	}
 	w := &worker{opts: opts, exited: make(chan struct{})}
 	w.output = &lineLog{emit: func(line string) { log.Debug("worker output", zap.String("line", line)) }}
 	if info.Managed {

@@ -94,6 +94,10 @@ func (r Release) LeastUpdate(family string, inPlace bool) Update {
 // On stable row ids that also takes StableDeltas.
 func (r Release) KeepsSegments(family string) bool { return r.Major() >= familyOf(family).segments }
 
+// DropsDeletedRows reports whether the release may compact fragments with deleted rows under such an index.
+// Lance 7 then miscounts the words of a text index, and the next merge crashes its process.
+func (r Release) DropsDeletedRows(family string) bool { return family != FullText || r.Major() != 7 }
+
 // BuildsOnStableIDs reports whether the release may create such an index on a table with stable row ids.
 func (r Release) BuildsOnStableIDs(family string) bool {
 	return r.Major() >= familyOf(family).stableBuild

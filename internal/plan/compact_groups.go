@@ -88,6 +88,10 @@ func (p *planner) movable(run pick.Run) bool {
 			continue
 		}
 		why := p.immovable(x)
+		if !p.Engine.DropsDeletedRows(x.Type) && slices.ContainsFunc(run.Fragments, func(f table.Fragment) bool { return f.Deleted > 0 }) {
+			why = fmt.Sprintf("deleted rows under index %q are not dropped: Lance %s would break it; upgrade the application",
+				x.Name, p.Engine.Line())
+		}
 		if why != "" {
 			p.warn(why)
 			return false
