@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"maps"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -42,5 +45,42 @@ func TestOneDaemonKeepsTablesOfThreeReleases(t *testing.T) {
 		expectText(t, stdout, "used with Lance "+string(release.Line())+"; engine "+string(release), "risk: ")
 		tb.Upsert(t, 900, 930)
 		tb.Check(t)
+	}
+}
+
+// withoutInstaller leaves the host the default engine, and no way to install another.
+func (h *host) withoutInstaller() {
+	h.setPolicy("engine: {follow: true, python: " + lancetest.Python(h.t) + "}\n" +
+		"defaults: {prune: {keep: 0, keep_versions: 1, allow_short_retention: true}}")
+	h.env = append(h.env, "LANCEKEEPER_CACHE_DIR="+filepath.Join(h.dir, "cache"), "PATH=")
+}
+
+func TestAnEngineThatCannotBeInstalledStopsCommitsAndNotDeletion(t *testing.T) {
+	h := newHost(t)
+	h.withoutInstaller()
+	tb := lancetest.LanceRelease(t, "8.0.1").Create(t, filepath.Join(h.root, "t.lance"), lancetest.Spec{Rows: 900, RowsPerFragment: 100})
+	tb.Append(t, 10)
+	before := h.inspect(tb.Path)
+	stdout, _ := h.run(0, "once", "--config", h.policy)
+	expectText(t, stdout, "withheld", "needs an engine of Lance 8", "no engine fits", "lancekeeper engine install")
+	if after := h.inspect(tb.Path); after.Version != before.Version || after.Versions != 1 {
+		t.Errorf("%+v became %+v", before, after)
+	}
+	tb.Check(t)
+}
+
+func TestAReleaseThatCannotBeFollowedLeavesItsTableAlone(t *testing.T) {
+	h := newHost(t)
+	h.withoutInstaller()
+	tb := h.create("t.lance", lancetest.Spec{Rows: 900, RowsPerFragment: 100})
+	manifests, _ := filepath.Glob(filepath.Join(tb.Path, "_versions", "*.manifest"))
+	data, err := os.ReadFile(manifests[0])
+	must(t, err)
+	must(t, os.WriteFile(manifests[0], bytes.ReplaceAll(data, []byte("15.0.0"), []byte("99.0.0")), 0o644))
+	before := lancetest.Files(t, tb.Path)
+	stdout, _ := h.run(1, "once", "--config", h.policy)
+	expectText(t, stdout, "Lance 99.0.0 has written this table", "engine.follow: ")
+	if !maps.Equal(before, lancetest.Files(t, tb.Path)) {
+		t.Error("the table changed")
 	}
 }
