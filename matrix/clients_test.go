@@ -92,7 +92,7 @@ func (c client) test(t *testing.T) {
 		t.Errorf("the workload tests too little: the daemon made %d compactions and %d index updates", done.compactions, done.indexUpdates)
 	}
 	if !c.neverOptimizes {
-		r.compare("self-kept", selfKeptWorkload(t))
+		r.compare("self-kept", selfKeptWorkload(t, c))
 	}
 	for _, engine := range r.result.engines {
 		if line(engine) != cmp.Or(c.engine, c.lance) {

@@ -82,6 +82,9 @@ func (r Release) LeastUpdate(family string, inPlace bool) Update {
 	case family == FullText && r.Major() == 3:
 		// Its update revives the rows of a fragment that is gone, and every search then fails.
 		return Rebuild
+	case family == FullText && r.Major() == 7:
+		// After our merges the application's own optimize() crashed at times, once it had dropped deleted rows.
+		return Rebuild
 	case inPlace && r.Major() < since.inPlaceMerge:
 		return Rebuild
 	case inPlace && r.Major() < since.inPlaceDelta, !r.KeepsSegments(family):

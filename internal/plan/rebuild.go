@@ -75,7 +75,7 @@ func (p *planner) wrongForEngine(x table.Index) string {
 	switch {
 	case checked && found.For == p.Engine.Line() && found.Segment == x.Segments[0].UUID:
 		return found.Text
-	case p.appRenews(x): // then the segments are its own doing
+	case p.History.NewestWriter.Compare(p.Engine) <= 0 || p.appRenews(x): // then the segments are the application's own doing
 		return ""
 	case x.Type != "" && len(x.Segments) > 1 && !p.Engine.KeepsSegments(x.Type):
 		return fmt.Sprintf("index %q has %d segments, and Lance %s goes wrong on more than one", x.Name, len(x.Segments), p.Engine.Line())

@@ -72,6 +72,9 @@ def least_way(dataset: lance.LanceDataset, index: Any, least: dict[str, dict[str
     ways = least.get(family(index))
     if ways is None:
         return ANY_SEGMENTS
+    # A release that must merge whole cannot be trusted to read several segments.
+    if ways["appended"] == WHOLE_MERGE and len(index.segments) > 1:
+        return REBUILD
     if ways["in_place"] > ways["appended"] and rewritten_in_place(dataset, index):
         return ways["in_place"]
     return ways["appended"]
