@@ -76,7 +76,8 @@ type source struct {
 
 func serve(tables []string) {
 	broker := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true}))
-	if broker.Start(); !broker.ReadyForConnections(time.Minute) {
+	broker.Start()
+	if !broker.ReadyForConnections(time.Minute) {
 		log.Fatal("the NATS server did not start")
 	}
 	s := source{conn: must(nats.Connect(broker.ClientURL()))}
@@ -123,7 +124,8 @@ func (s source) paced(count int, metrics string) time.Duration {
 		}
 		s.send(room)
 		// Asking without a break would keep a core busy with the answers.
-		if sent += room; room < window/4 {
+		sent += room
+		if room < window/4 {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}

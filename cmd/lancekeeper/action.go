@@ -32,7 +32,8 @@ func (a *app) actionCommands() []*cobra.Command {
 				})
 			},
 		}
-		if keyFlags(cmd, policy.Options(action)); action == policy.CreateIndex {
+		keyFlags(cmd, policy.Options(action))
+		if action == policy.CreateIndex {
 			adjust = indexFlags(cmd)
 		}
 		a.configFlag(cmd)
