@@ -59,7 +59,7 @@ defaults:
   compact:
     # Unless this is set, indexed fragments over 1 MiB wait until there are four times as many.
     # min_small_fragments: 8        # merge small neighbouring fragments once there are this many
-    deleted_ratio: 0.1              # rewrite a fragment once more than this share is deleted
+    # deleted_ratio: 0.1            # rewrite a fragment once more than this share is deleted
     target_size: 512MiB             # a fragment of half this size is left alone
     defer_index_remap: auto         # or true or false; auto needs oldest_client
 

@@ -295,6 +295,7 @@ func (r *run) ailment(d *daemon) string {
 				Action, Reason string
 				Run, Alert     bool
 				Next           time.Time
+				Witnesses      int `json:"witness_versions"`
 			}
 		}
 	}
@@ -303,14 +304,16 @@ func (r *run) ailment(d *daemon) string {
 		return fmt.Sprintf("plan: %v: %s", err, output)
 	}
 	report := plan.Tables[0]
+	witnesses := 0
 	for _, step := range report.Steps {
+		witnesses += step.Witnesses
 		if step.Run || step.Alert || !step.Next.IsZero() {
 			return step.Action + ": " + step.Reason
 		}
 	}
-	// Two versions stay by default, and one for each of two tags and two branches.
+	// Two versions stay by default, and one for each of two tags and two branches, besides their witnesses.
 	s := report.Table
-	if s.UnindexedRows > 0 || s.ReuseVersions > 0 || s.Segments > 3 || s.Fragments > 16 || s.DeletedRows > s.Rows/10 || s.Versions > 6 {
+	if s.UnindexedRows > 0 || s.ReuseVersions > 0 || s.Segments > 3 || s.Fragments > 16 || s.DeletedRows > s.Rows/10 || s.Versions-witnesses > 6 {
 		return fmt.Sprintf("nothing is due, yet it has %+v", s)
 	}
 	return ""

@@ -197,7 +197,10 @@ func (r *race) overtake(steps ...string) {
 			r.Append(r.t, 10)
 			r.Append(r.t, 10)
 			time.Sleep(r.keep + time.Second)
-			if r.other("prune"); r.summary().Versions != 3 {
+			r.other("prune")
+			// Our prune leaves witnesses above the tag, which would show the stalled job its conflict. Lance's own leaves none.
+			r.Run(r.t, `lance.dataset(path).cleanup_old_versions(retain_versions=2, error_if_tagged_old_versions=False)`, nil)
+			if r.summary().Versions != 3 {
 				r.t.Fatalf("want the tagged version and two more, got %+v", r.summary())
 			}
 		}
