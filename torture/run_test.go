@@ -313,7 +313,8 @@ func (r *run) ailment(d *daemon) string {
 	}
 	// Two versions stay by default, and one for each of two tags and two branches, besides their witnesses.
 	s := report.Table
-	if s.UnindexedRows > 0 || s.ReuseVersions > 0 || s.Segments > 3 || s.Fragments > 16 || s.DeletedRows > s.Rows/10 || s.Versions-witnesses > 6 {
+	if s.UnindexedRows > 0 || s.ReuseVersions > 0 || s.Segments > 3 || s.Fragments > 16 || s.DeletedRows > s.Rows/10 ||
+		s.Versions-witnesses > 6 {
 		return fmt.Sprintf("nothing is due, yet it has %+v", s)
 	}
 	return ""
