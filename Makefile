@@ -7,6 +7,8 @@ PYTHON_SOURCE := bench internal/demo internal/engine/worker internal/engine/lock
 export CGO_ENABLED := 0
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
+# The linter caches findings with their absolute paths, so another checkout's cache misleads it.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .PHONY: locks test-clients test-engines build test lint bench torture package test-systemd
 
