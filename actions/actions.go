@@ -36,8 +36,10 @@ func (t Target) at(s *table.Snapshot) engine.Table {
 // Result is what a step did. A step that fails part way returns one too.
 type Result struct {
 	Figures map[string]int64
-	// Compaction is the version of the compaction that the step committed, or 0.
-	Compaction uint64
+	// Compactions, Lost and Carried are as in plan.Outcome.
+	Compactions []uint64
+	Lost        []plan.Group
+	Carried     bool
 	// Removed names the first of the things that a deletion took.
 	Removed []string
 	// IndexErrors holds the indices that failed while the step went on.

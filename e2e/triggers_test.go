@@ -81,7 +81,7 @@ func (h *host) awaitHealthy(dir string) {
 		must(h.t, err)
 		got = snap.Summary()
 		runs = nil
-		for _, run := range pick.Runs(snap, nil) {
+		for _, run := range pick.Runs(snap) {
 			runs = append(runs, len(run.Fragments))
 		}
 		return got.UnindexedRows == 0 && got.Segments <= 3 && slices.Max(runs) < 8 && got.Fragments <= 16

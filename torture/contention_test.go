@@ -21,10 +21,10 @@ func TestNoMoreWritesFailWithTheDaemon(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			// A slow machine needs longer for upkeep to meet the writers at all.
-			for changes := 16; changes <= 64; changes *= 2 {
-				failures, steps := contend(t, kind, changes, true)
+			for seconds := 5; seconds <= 20; seconds *= 2 {
+				failures, steps := contend(t, kind, seconds, true)
 				if len(failures) > 0 { // or no run without the daemon could do better
-					if alone, _ := contend(t, kind, changes, false); len(failures) > len(alone) {
+					if alone, _ := contend(t, kind, seconds, false); len(failures) > len(alone) {
 						t.Fatalf("%d writes failed with the daemon and %d without: %v", len(failures), len(alone), failures)
 					}
 				}
@@ -38,7 +38,7 @@ func TestNoMoreWritesFailWithTheDaemon(t *testing.T) {
 }
 
 // contend returns the failed writes, and how many rewrites or index updates ended among the writes.
-func contend(t *testing.T, kind string, changes int, withDaemon bool) (failures []string, steps int) {
+func contend(t *testing.T, kind string, seconds int, withDaemon bool) (failures []string, steps int) {
 	dir := lancetest.TempDir(t)
 	path := filepath.Join(dir, "t.lance")
 	writers := func(args ...string) []byte {
@@ -51,7 +51,7 @@ func contend(t *testing.T, kind string, changes int, withDaemon bool) (failures 
 		}
 		return output
 	}
-	writers("create", path)
+	writers("create", path, "20000")
 
 	lancetest.Python(t)
 	const policy = "listen: off\ntables: [{path: t.lance}]\ndefaults: {cooldown: 500ms, stale_handles: false}"
@@ -67,7 +67,7 @@ func contend(t *testing.T, kind string, changes int, withDaemon bool) (failures 
 		Failures  []string
 		LastBegan float64 `json:"last_began"`
 	}
-	must(t, json.Unmarshal(writers(kind, path, fmt.Sprint(changes)), &result))
+	must(t, json.Unmarshal(writers(kind, path, fmt.Sprint(seconds)), &result))
 	if !result.RowsRight {
 		t.Fatal("the table does not hold the rows that were written")
 	}

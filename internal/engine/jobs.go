@@ -23,10 +23,25 @@ type Group struct {
 	Copy bool `json:"copy"`
 }
 
-// Compact rewrites the groups and commits them together. It fails, rather than
-// do something else, if Lance would not group the fragments that way.
-func (e *Engine) Compact(ctx context.Context, t Table, groups []Group, deferRemap bool) (Committed, error) {
-	return Run[Committed](ctx, e, "compact", t, map[string]any{"groups": groups, "defer": deferRemap})
+// Compacted is the result of a compaction.
+type Compacted struct {
+	Committed
+	// Groups are the positions of those in the commit. The others have lost to a writer.
+	Groups []int `json:"groups"`
+	// Carried counts the rows that were deleted from the output. It is nil if Lance made the commit itself.
+	Carried *int64 `json:"carried"`
+}
+
+// Compact rewrites the groups, and commits together those that have lost no row meanwhile.
+// It fails, rather than do something else, if Lance would not group the fragments that way.
+func (e *Engine) Compact(ctx context.Context, t Table, groups []Group, deferRemap bool) (Compacted, error) {
+	return Run[Compacted](ctx, e, "compact", t, map[string]any{"groups": groups, "defer": deferRemap, "carries": false, "reuse": nil})
+}
+
+// CompactOverDeletes is Compact that carries such deletes onto the output. Reuse is the content of the table's
+// reuse index. Without stable row ids, the remap of indexed rows must be deferred. With them, indices may lose the rows.
+func (e *Engine) CompactOverDeletes(ctx context.Context, t Table, groups []Group, deferRemap bool, reuse []byte) (Compacted, error) {
+	return Run[Compacted](ctx, e, "compact", t, map[string]any{"groups": groups, "defer": deferRemap, "carries": true, "reuse": reuse})
 }
 
 // Optimize describes an update of indices.

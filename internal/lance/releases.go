@@ -36,6 +36,8 @@ const (
 	StableDeltas
 	// RebuildsSegments can build one segment anew, which finishing a deferred remap takes.
 	RebuildsSegments
+	// CarriesDeletes can commit a rewrite of ours, with a deletion file and an entry in the reuse index.
+	CarriesDeletes
 	// RefusesUnsafeCompaction does not move rows that await a remap, which would take them out of indexed queries.
 	RefusesUnsafeCompaction
 	// PrunesAroundBranches spares the files that branches need.
@@ -61,6 +63,7 @@ var since = map[Feature]int{
 	RowAddressIndices:       15,
 	StableDeltas:            15,
 	RebuildsSegments:        15,
+	CarriesDeletes:          15,
 	RefusesUnsafeCompaction: 15,
 	PrunesAroundBranches:    15,
 	SeesPrunedWrites:        15,

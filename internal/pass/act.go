@@ -24,17 +24,21 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	log := p.Log.With(zap.String("table", run.URI), zap.String("action", string(d.Action)))
 	log.Debug("starting", zap.String("reason", d.Reason))
 
-	result, err := p.do(ctx, d)
+	planned := p.snap
+	w := p.newWatch(d)
+	result, err := p.do(ctx, d, w)
 	run.End = p.now()
 	run.Figures = result.Figures
 	run.Removed = result.Removed
 	outcome := outcomeOf(ctx, result, err)
+	outcome.Planned = planned.Version
 	readErr := err
 	if !errors.Is(err, table.ErrReplaced) {
 		readErr = p.read(context.WithoutCancel(ctx))
 	}
 	if readErr == nil {
 		outcome.After = p.snap
+		p.discard(ctx, w, planned, err)
 	}
 	p.history.Record(d, outcome, run.End)
 	p.progress.Note(d, outcome)
@@ -73,8 +77,7 @@ func (p *pass) recordRun(ctx context.Context, run state.Run) error {
 // leastStepTime lets a step finish under a keep that is too short to protect anything.
 const leastStepTime = 5 * time.Second
 
-func (p *pass) do(ctx context.Context, d plan.Decision) (actions.Result, error) {
-	w := p.newWatch(d)
+func (p *pass) do(ctx context.Context, d plan.Decision, w *watch) (actions.Result, error) {
 	result, err := p.doWatched(ctx, d, w)
 	lost := p.settle(ctx, w)
 	if lost != nil {
@@ -117,6 +120,7 @@ func (p *pass) doWatched(ctx context.Context, d plan.Decision, w *watch) (action
 		err = errors.Join(err, store.HandOver(w.store, start))
 	}
 	cause := context.Cause(ctx)
+	w.interrupted = cause != nil || len(result.IndexErrors) > 0
 	if err != nil && errors.Is(cause, engine.ErrConflict) {
 		err = cause
 	}
@@ -141,7 +145,10 @@ func classify(ctx context.Context, err error) state.Outcome {
 
 // outcomeOf tells the planner what came of a step.
 func outcomeOf(ctx context.Context, result actions.Result, err error) plan.Outcome {
-	outcome := plan.Outcome{End: endOf(err), Indices: map[string]plan.End{}, Described: result.Described, Compaction: result.Compaction}
+	outcome := plan.Outcome{
+		End: endOf(err), Indices: map[string]plan.End{}, Described: result.Described,
+		Compactions: result.Compactions, Lost: result.Lost, Carried: result.Carried,
+	}
 	for name, err := range result.IndexErrors {
 		outcome.Indices[name] = endOf(err)
 	}

@@ -31,7 +31,7 @@ func (p *pass) begin(ctx context.Context, d plan.Decision) error {
 		h.Unchecked = &plan.Rewrite{From: p.snap.Version, Start: time.Now()}
 		p.before = p.snap
 	}
-	h.Unchecked.Compacting = d.Work.Effect().Compacts
+	h.Unchecked.Expect(d.Work.Effect().Compactions)
 	err := p.save(ctx, nil)
 	return cmp.Or(err, p.unsaved) // unrecorded, a crash would skip the check
 }
@@ -51,7 +51,7 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Compacting = false
+	r.Expect(0)
 	if p.snap.Version == r.From {
 		p.history.Unchecked = nil
 		return nil

@@ -198,7 +198,12 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	}
 
 	both(false, policy.CreateIndex)
+	local.duringCompactions(local.deleter(0))
+	remote.duringCompactions(remote.deleter(0))
 	compact(false, 1)
+	if _, deleted := remote.snapshot().Rows(); deleted == 0 {
+		t.Fatal("no delete was carried onto the cluster's output")
+	}
 	declare("column: vector, type: ivf_flat, num_segments: 2", "column: kind, type: bitmap, num_segments: 3")
 	both(true, policy.CreateIndex)
 	must(t, tell("add"))

@@ -81,33 +81,3 @@ def commit(real, dataset, results, options):
 		t.Fatalf("outcomes %v left %+v", outcomes, got)
 	}
 }
-
-func TestCompactionGivesWayToDeletesAndGoesOnAroundThem(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 2000, RowsPerFragment: 100, Indices: []string{"btree"}}, "cooldown: 0")
-	r.Delete(t, 0, 20)
-	// While any compaction runs, a writer deletes one more row of the first fragment.
-	r.inject(`
-def commit(real, dataset, results, options):
-    import lance
-    lance.dataset(path).delete(f"id = {2000 - dataset.count_rows()}")
-    real(dataset, results, options)`, 0)
-	conflicts := 0
-	for ; r.ahead < day; r.ahead += 5 * time.Minute {
-		for _, run := range r.try(r.rules()).Runs {
-			if run.Outcome == state.Conflict {
-				conflicts++
-				r.ahead += 1500*time.Millisecond - 5*time.Minute
-			}
-		}
-	}
-	got := r.snapshot().Summary()
-	// The backoff takes a dozen tries to reach an hour.
-	if got.Fragments != 2 || conflicts == 0 || conflicts > 12+24 {
-		t.Fatalf("%d conflicts in a day left %+v", conflicts, got)
-	}
-	r.Delete(t, 0, 2000-int(got.Rows)) // tells the model
-	if after := r.snapshot().Summary(); after.Rows != got.Rows {
-		t.Fatal("a deleted row came back")
-	}
-	r.Check(t)
-}

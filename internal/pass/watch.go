@@ -34,6 +34,8 @@ type watch struct {
 	deletes bool
 	// pinned is set if the step cannot write to another table's directory.
 	pinned bool
+	// interrupted is set if a job may have been killed, or have failed, in its commit.
+	interrupted bool
 	// end cancels the step.
 	end context.CancelCauseFunc
 

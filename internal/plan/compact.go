@@ -2,76 +2,12 @@ package plan
 
 import (
 	"fmt"
-	"slices"
-	"time"
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/pick"
-	"lancekeeper/internal/plan/tuning"
-	"lancekeeper/internal/table"
 	"lancekeeper/internal/words"
 	"lancekeeper/policy"
 )
-
-// Compact rewrites groups of fragments, and commits them together.
-type Compact struct {
-	Groups []Group
-	// Defer leaves the indices as they are, and records the move in the reuse index.
-	Defer bool
-	// Lean asks for less memory, after a job was killed for it.
-	Lean bool
-}
-
-// Group is some neighbouring fragments that become one.
-type Group []table.Fragment
-
-// Effect implements Work.
-func (Compact) Effect() Effect { return Effect{Commits: true, Compacts: true} }
-
-func (c Compact) show(step *policy.Step) { step.Defer = c.Defer }
-
-func (c Compact) record(h *History, _ Decision, o Outcome, end time.Time) {
-	for name, failure := range o.Indices {
-		h.indexFailed(name, failure, end)
-	}
-	switch {
-	case o.Ending == Conflict && o.After != nil:
-		h.compactionLost(c, o.After, end)
-	case o.Ending == Succeeded && h.Contested != nil && !h.Contested.Until.After(end):
-		h.Contested = nil
-	}
-}
-
-// Fragments returns those of all groups.
-func (c Compact) Fragments() []table.Fragment { return slices.Concat(c.Groups...) }
-
-// Around is the work without the groups that an index covers, for one that cannot follow them.
-func (c Compact) Around(x table.Index) Compact {
-	c.Groups = slices.DeleteFunc(slices.Clone(c.Groups), func(g Group) bool { return x.SegmentOf(g[0].ID) >= 0 })
-	return c
-}
-
-// BatchRows is how many rows of a group are held in memory at a time.
-func (c Compact) BatchRows(g Group) int64 {
-	widest := int64(1)
-	for _, f := range g {
-		widest = max(widest, f.Bytes/max(f.Rows, 1))
-	}
-	rows := min(tuning.BatchBytes/widest, tuning.MostBatchRows)
-	if c.Lean {
-		rows /= tuning.LeanDivisor
-	}
-	return max(rows, 1)
-}
-
-// Copies reports whether the group's pages may be copied without decoding.
-func (g Group) Copies() bool {
-	var bytes int64
-	for _, f := range g {
-		bytes += f.Bytes
-	}
-	return bytes/int64(len(g)) >= tuning.CopyFrom
-}
 
 // compact proposes what the thresholds call for, or more if an index update is at hand.
 func (p *planner) compact(forced bool) Proposal {
@@ -100,7 +36,7 @@ func (p *planner) compact(forced bool) Proposal {
 			lance.CompactsBlobs.Since())
 		return Proposal{Alert: true, Reason: reason}
 	}
-	return own
+	return p.noteContest(own, picker)
 }
 
 // duePicker obeys the thresholds. In a forced run those are only the ones given as flags.
@@ -176,6 +112,9 @@ func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bo
 		remap = remapping{deferred: true}
 	}
 	work := Compact{Groups: c.groups, Defer: remap.deferred, Lean: p.History.Limits[policy.Compact].Until.After(p.Now)}
+	work.Carried = p.carried(c, work.Defer)
+	// Each deferred commit would add to the reuse index.
+	work.Apart = p.contested() && (c.allFresh() || !work.Defer)
 	proposal.Work = work
 	proposal.Reason = work.describe(remap.text)
 	proposal.Cost.Written = pick.LiveBytes(work.Fragments())
@@ -185,19 +124,13 @@ func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bo
 	return proposal, awaitsRemap
 }
 
-func (c Compact) describe(remap string) string {
-	fragments := c.Fragments()
-	var deleted int64
-	for _, f := range fragments {
-		deleted += f.Deleted
+// carried says how many of the groups, counted from the last, may have deletes carried onto them.
+func (p *planner) carried(c choice, deferred bool) int {
+	switch {
+	case p.carryBar(false) != "":
+		return 0
+	case p.carryBar(true) == "" && (deferred || p.Table.StableRowIDs()):
+		return len(c.groups)
 	}
-	size := words.Bytes(pick.LiveBytes(fragments))
-	text := fmt.Sprintf("rewrite %s (%s) into %d", words.Count(len(fragments), "fragment"), size, len(c.Groups))
-	if deleted > 0 {
-		text += ", dropping " + words.Count(deleted, "deleted row")
-	}
-	if remap != "" {
-		text += ", and " + remap
-	}
-	return text
+	return len(c.fresh)
 }

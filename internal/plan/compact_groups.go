@@ -34,7 +34,8 @@ func (c choice) allFresh() bool { return len(c.fresh) == len(c.groups) }
 func (p *planner) choose(with pickers) choice {
 	var c choice
 	var movable, groups []pick.Run
-	for _, run := range pick.Runs(p.Table, p.avoided()) {
+	with = pickers{p.winnable(with.fresh, false), p.winnable(with.indexed, true), p.winnable(with.scattered, len(p.Table.Indices) > 0)}
+	for _, run := range pick.Runs(p.Table) {
 		picker := with.fresh
 		if run.Indexed() {
 			picker = with.indexed
@@ -148,7 +149,9 @@ func (p *planner) remapping(c choice) remapping {
 func (p *planner) whyRemapAtOnce(c choice) string {
 	mode := p.Settings.Compact.Defer
 	bar := p.deferralBar()
-	pays := c.remapBytes > tuning.DeferFactor*c.movedBytes || p.Table.Reuse != nil || c.wasteful && c.remapBytes >= tuning.LargeRemap
+	// Only a deferred compaction can win against deletes.
+	mayLose := p.deletesSteadily() || p.History.Contested != nil || c.wasteful && c.remapBytes >= tuning.LargeRemap
+	pays := c.remapBytes > tuning.DeferFactor*c.movedBytes || p.Table.Reuse != nil || mayLose
 	switch {
 	case mode == policy.DeferNever:
 		return "defer_index_remap is false"

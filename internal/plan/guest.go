@@ -96,7 +96,7 @@ func (p *planner) buildLikely() (why string, until time.Time) {
 
 // spareHandles holds back a compaction that an index build through a stale handle would fail on, at every retry.
 func (p *planner) spareHandles(d Decision) Decision {
-	if !d.Work.Effect().Compacts || !p.sparesHandles() {
+	if !d.Work.Effect().Compacts() || !p.sparesHandles() {
 		return d
 	}
 	small := p.smallFragments()
@@ -149,7 +149,7 @@ func (p *planner) writesSteadily() bool {
 
 // spareSigns keeps rows where they are for the sake of what no manifest tells of.
 func (p *planner) spareSigns(d Decision) Decision {
-	if !d.Work.Effect().Compacts || p.Signs == nil {
+	if !d.Work.Effect().Compacts() || p.Signs == nil {
 		return d
 	}
 	if p.Signs.Tantivy {

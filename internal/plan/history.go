@@ -43,6 +43,8 @@ type History struct {
 	NewestWriter lance.Release `json:"newest_writer,omitempty"`
 	// Compactions are the times of other programs' last two.
 	Compactions []time.Time `json:"compactions,omitempty"`
+	// Deletes are the times of the last two commits that deleted or changed rows.
+	Deletes []time.Time `json:"deletes,omitempty"`
 	// AppIndexed is when another program last committed an index, and AppIndices names all that it has.
 	AppIndexed time.Time `json:"app_indexed,omitzero"`
 	AppIndices []string  `json:"app_indices,omitempty"`
@@ -69,7 +71,7 @@ type History struct {
 
 	// Limits make jobs smaller after trouble.
 	Limits map[policy.Action]Limit `json:"limits,omitempty"`
-	// Contested are the fragments on which compactions have lost to writers.
+	// Contested is set once a compaction has lost to a writer, until one of full size wins.
 	Contested *Contest `json:"contested,omitempty"`
 }
 
@@ -81,6 +83,9 @@ func (h *History) Note(v table.Version, c *table.Commit) {
 	}
 	if c.Compaction && !h.Unchecked.claim(v.Number) {
 		h.Compactions = lastTwo(h.Compactions, v.Time)
+	}
+	if len(c.Change.Fragments) > 0 && !c.Change.Upkeep {
+		h.Deletes = lastTwo(h.Deletes, v.Time)
 	}
 	mayBeOurs := c.Change.Upkeep && h.Unchecked != nil && v.Number > h.Unchecked.From
 	if !mayBeOurs {

@@ -53,8 +53,9 @@ type Rewrite struct {
 	From  uint64    `json:"from"`
 	Start time.Time `json:"start"`
 	// Compacting is set while a compaction may have committed without our
-	// hearing of it. The next one in the table's history then counts as ours.
+	// hearing of it. The next one in the table's history then counts as ours, and so many Further ones.
 	Compacting  bool     `json:"compacting,omitempty"`
+	Further     int      `json:"further,omitempty"`
 	Compactions []uint64 `json:"compactions,omitempty"`
 	// Error says why the check could not finish, the last of Failures times. The next try waits for Retry.
 	Error    string    `json:"error,omitempty"`
@@ -69,15 +70,19 @@ func (r *Rewrite) Unfinished(err error, at time.Time) {
 	r.Failures++
 }
 
+// Expect notes how many compactions a step that is about to start may commit.
+func (r *Rewrite) Expect(compactions int) {
+	r.Compacting = compactions > 0
+	r.Further = max(compactions-1, 0)
+}
+
 func (r *Rewrite) note(o Outcome) {
 	if r == nil {
 		return
 	}
-	if o.Compaction != 0 {
-		r.Compactions = append(r.Compactions, o.Compaction)
-	}
-	if o.Compaction != 0 || o.Ending == Conflict {
-		r.Compacting = false
+	r.Compactions = append(r.Compactions, o.Compactions...)
+	if o.Ending == Succeeded || o.Ending == Conflict {
+		r.Expect(0)
 	}
 }
 
@@ -89,7 +94,8 @@ func (r *Rewrite) claim(version uint64) bool {
 	case slices.Contains(r.Compactions, version):
 		return true
 	case r.Compacting:
-		r.note(Outcome{Compaction: version})
+		r.Compactions = append(r.Compactions, version)
+		r.Expect(r.Further)
 		return true
 	}
 	return false

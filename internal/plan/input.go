@@ -45,6 +45,8 @@ type Progress struct {
 	Done []policy.Action
 	// Asked names the indices whose parameters the engine was asked for.
 	Asked []string
+	// Carried is as in the last step's Outcome.
+	Carried bool
 }
 
 // Gathered is what is costly to find out, and has to be fresh. Each part is nil until a plan Needs it.

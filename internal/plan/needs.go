@@ -13,7 +13,7 @@ func (p *planner) needs(plan Plan) Needs {
 	deletes := slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Action.Deletes() })
 	next, due := plan.Due()
 	n.Access = due && p.Access == nil
-	n.Signs = p.Signs == nil && slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Work.Effect().Compacts })
+	n.Signs = p.Signs == nil && slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Work.Effect().Compacts() })
 	n.Copy = commits && p.Copy == nil
 	n.Proof = commits && autoCleans(p.Table) && p.Proof == nil
 	if due && !next.Action.Deletes() && !p.DryRun {

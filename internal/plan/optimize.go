@@ -79,7 +79,7 @@ func (p *planner) backlog() backlog {
 		b.cost.Written += m.written(update.Merge)
 		b.rows = max(b.rows, m.freshRows)
 		b.crowded = b.crowded || s.NumToMerge == nil && int64(len(x.Segments)) > s.MaxSegments
-		if m.freshRows > 0 && !lance.FollowsRows(x.Type) {
+		if m.freshRows > 0 && (!lance.FollowsRows(x.Type) || p.Progress.Carried && p.Table.StableRowIDs()) {
 			b.uncovered = true
 			b.lost = b.lost || p.mayHaveLostRows(x)
 		}

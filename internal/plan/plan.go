@@ -46,8 +46,9 @@ type Work interface {
 
 // Effect is what a pass must know of some work to guard it.
 type Effect struct {
-	Commits  bool
-	Compacts bool
+	Commits bool
+	// Compactions is how many it may commit.
+	Compactions int
 	// Prunes are the versions that Lance's cleanup is to remove.
 	Prunes []uint64
 	// Sweeps are the index directories to remove.
@@ -55,6 +56,9 @@ type Effect struct {
 	// WithoutEngine marks work that needs no worker.
 	WithoutEngine bool
 }
+
+// Compacts reports whether the work moves rows.
+func (e Effect) Compacts() bool { return e.Compactions > 0 }
 
 // Urgency says why some work is proposed, and so what it may pass over.
 type Urgency int

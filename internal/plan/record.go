@@ -44,8 +44,13 @@ type Outcome struct {
 	Indices map[string]End
 	// Described holds the indices that the step built or examined.
 	Described map[string]Described
-	// Compaction is the version of the compaction that the step committed, or 0.
-	Compaction uint64
+	// Compactions are the versions of those that the step committed, and Lost the groups that were in none.
+	Compactions []uint64
+	Lost        []Group
+	// Carried is set if deletes were carried onto a compaction's output.
+	Carried bool
+	// Planned is the version that the step began on.
+	Planned uint64
 	// After is the table as the step left it, and nil if that could not be read.
 	After *table.Snapshot
 }
@@ -120,7 +125,7 @@ func (h *History) Record(d Decision, o Outcome, end time.Time) {
 	}
 	if killed {
 		h.shrink(d, end.Add(tuning.ShrinkAfterKill))
-	} else if o.Ending == Conflict && h.Attempts[string(d.Action)].Failures > 1 {
+	} else if o.Ending == Conflict && h.Attempts[string(d.Action)].Failures > 1 && !d.Work.Effect().Compacts() {
 		h.shrink(d, end.Add(tuning.ShrinkAfterConflicts))
 	}
 }
@@ -131,6 +136,7 @@ func (h *History) indexFailed(name string, e End, at time.Time) {
 
 // Note adds a step to the progress of its pass.
 func (p *Progress) Note(d Decision, o Outcome) {
+	p.Carried = o.Carried
 	question, asks := d.Work.(DescribeIndices)
 	for _, b := range question.Builds {
 		p.Asked = append(p.Asked, b.Name)

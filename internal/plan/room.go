@@ -60,7 +60,7 @@ func (p *planner) awaitRoom(d Decision) Decision {
 	return putOff
 }
 
-// untilRestraintsEnd has the table looked at again when a limit ends, or a contest over fragments.
+// untilRestraintsEnd has the table looked at again when a limit ends.
 func (p *planner) untilRestraintsEnd(d Decision) Decision {
 	if d.Runs() || d.Shortage.toFree() > 0 {
 		return d
@@ -68,11 +68,6 @@ func (p *planner) untilRestraintsEnd(d Decision) Decision {
 	until := p.History.Limits[d.Action].Until
 	if until.After(p.Now) {
 		d.Next = earliest(d.Next, until)
-	}
-	avoided := p.avoided()
-	if d.Action == policy.Compact && avoided != nil {
-		d.Next = earliest(d.Next, p.History.Contested.Until)
-		d.Reason += fmt.Sprintf("; leaving alone %d that writers are changing", len(avoided))
 	}
 	return d
 }

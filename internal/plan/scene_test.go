@@ -90,6 +90,9 @@ func workText(work plan.Work) (lines []string) {
 	switch work := work.(type) {
 	case plan.Compact:
 		add("groups %s, defer %t, lean %t", groupText(work.Groups), work.Defer, work.Lean)
+		if work.Apart || work.Carried < len(work.Groups) {
+			add("apart %t, deletes carried onto the last %d", work.Apart, work.Carried)
+		}
 	case plan.DescribeIndices:
 		return workText(work.CreateIndices)
 	case plan.CreateIndices:

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,43 @@ func (a *Anchor) Unclaimed(ctx context.Context, outputs []string) ([]string, err
 	return slices.DeleteFunc(slices.Clone(outputs), needed.Has), nil
 }
 
-// RemoveOutput removes a job's index directory, or a data file with its blob payloads.
+// NeverCommitted returns those of a job's outputs that no version from planned to latest names.
+// It fails if one of these is gone, since a branch or a clone may have been made of it.
+func (t *Table) NeverCommitted(ctx context.Context, planned, latest *Snapshot, outputs []string) ([]string, error) {
+	ends := newFileSet(t.locator())
+	err := cmp.Or(ends.add(&planned.Manifest, 0), ends.add(&latest.Manifest, 0))
+	outputs = slices.DeleteFunc(slices.Clone(outputs), ends.Has)
+	if err != nil || len(outputs) == 0 {
+		return nil, err
+	}
+	first, _ := FindVersion(latest.Versions, planned.Version+1)
+	between := latest.Versions[first:]
+	if uint64(len(between)) != latest.Version-planned.Version {
+		return nil, ErrPruned
+	}
+	// Only a commit of the job can have been the first to name them.
+	var suspects []Version
+	for _, v := range between {
+		commit, err := t.Commit(ctx, v)
+		if err != nil {
+			return nil, err
+		}
+		if commit.Change.Upkeep || commit.Change.Scope == WholeTable {
+			suspects = append(suspects, v)
+		}
+	}
+	named, err := t.Needed(ctx, suspects)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(outputs, named.Has), nil
+}
+
+// RemoveOutput removes a job's index directory, a deletion file, or a data file with its blob payloads.
 func RemoveOutput(ctx context.Context, s store.Store, name string) error {
+	if strings.HasPrefix(name, deletionsDir+"/") {
+		return s.Remove(ctx, name)
+	}
 	dir, isFile := strings.CutSuffix(name, ".lance")
 	err := s.RemoveTree(ctx, dir)
 	if isFile && (err == nil || errors.Is(err, fs.ErrNotExist)) {

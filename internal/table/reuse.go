@@ -21,6 +21,7 @@ type Reuse struct {
 	// Versions has one entry per deferred compaction, oldest first.
 	Versions []ReuseVersion
 
+	content     []byte
 	newerFormat bool
 }
 
@@ -41,6 +42,14 @@ func (r *Reuse) Len() int {
 		return 0
 	}
 	return len(r.Versions)
+}
+
+// Content returns the index as it is encoded, and nil for a nil index.
+func (r *Reuse) Content() []byte {
+	if r == nil {
+		return nil
+	}
+	return r.content
 }
 
 func (t *Table) readReuse(ctx context.Context, m *Manifest) (*Reuse, error) {
@@ -102,7 +111,7 @@ func (t *Table) readReuseFile(ctx context.Context, m *Manifest, entry indexEntry
 }
 
 func parseReuse(d *decoder, content []byte) *Reuse {
-	reuse := &Reuse{}
+	reuse := &Reuse{content: content}
 	for f := range d.fields(content) {
 		if f.num != reuseContentVersion {
 			reuse.newerFormat = true

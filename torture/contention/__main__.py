@@ -1,7 +1,7 @@
-"""Four LanceDB writers that change the same table as fast as an ingest service might.
+"""Four LanceDB writers that change random rows of the same table, and never pause.
 
-`create TABLE` makes the table. `upsert TABLE N` and `delete-then-add TABLE N` have each writer
-make N changes, check the rows, and print the failures and each change's seconds as JSON.
+`create TABLE ROWS` makes the table. `upsert TABLE SECONDS` and `delete-then-add TABLE SECONDS` write
+for so long, check the rows, and print the failures and each change's seconds as JSON.
 """
 
 import json
@@ -15,18 +15,25 @@ from random import Random
 from typing import Any
 
 import lancedb
+import numpy as np
 import pyarrow as pa
 from lancedb.index import FTS, BTree
 
 WRITERS = 4
-ROWS = 20_000
-BATCH = 50
-MEAN_PAUSE = 0.25
+BATCH = 20
+FLOATS = 128
 
 
 def rows(ids: list[int], revision: int) -> pa.Table:
-    texts = [f"w{id % 97} r{revision} common" for id in ids]
-    return pa.table({"id": ids, "revision": [revision] * len(ids), "text": texts})
+    floats = np.random.default_rng([revision, ids[0]]).random(len(ids) * FLOATS, np.float32)
+    return pa.table(
+        {
+            "id": ids,
+            "revision": [revision] * len(ids),
+            "text": [f"w{id % 97} r{revision} common" for id in ids],
+            "vector": pa.FixedSizeListArray.from_arrays(pa.array(floats), FLOATS),
+        }
+    )
 
 
 def open_table(path: Path) -> Any:
@@ -34,8 +41,8 @@ def open_table(path: Path) -> Any:
     return connection.open_table(path.stem)
 
 
-def create(path: Path) -> None:
-    table = lancedb.connect(path.parent).create_table(path.stem, rows(list(range(ROWS)), 0))
+def create(path: Path, count: int) -> None:
+    table = lancedb.connect(path.parent).create_table(path.stem, rows(list(range(count)), 0))
     table.create_index("id", config=BTree())
     table.create_index("text", config=FTS())
 
@@ -45,15 +52,15 @@ class Writer:
 
     def __init__(self, path: Path, number: int) -> None:
         self.table, self.random = open_table(path), Random(number)
-        self.ids = range(number, ROWS, WRITERS)
+        self.ids = range(number, self.table.count_rows(), WRITERS)
         self.revisions = dict.fromkeys(self.ids, 0)
         self.seconds: list[float] = []
         self.failures: list[str] = []
         self.last_began = 0.0
 
-    def run(self, kind: str, changes: int) -> None:
-        for revision in range(1, changes + 1):
-            time.sleep(self.random.uniform(0, 2 * MEAN_PAUSE))
+    def run(self, kind: str, end: float) -> None:
+        while time.monotonic() < end:
+            revision = len(self.seconds) + 1
             ids, start = self.random.sample(self.ids, BATCH), time.perf_counter()
             self.last_began = time.time()
             try:
@@ -74,11 +81,12 @@ class Writer:
         self.revisions |= dict.fromkeys(ids, revision)
 
 
-def contend(path: Path, kind: str, changes: int) -> dict[str, Any]:
+def contend(path: Path, kind: str, seconds: float) -> dict[str, Any]:
     writers = [Writer(path, number) for number in range(WRITERS)]
+    end = time.monotonic() + seconds
     with ThreadPoolExecutor(WRITERS) as pool:
-        list(pool.map(lambda writer: writer.run(kind, changes), writers))
-    found = open_table(path).to_arrow()
+        list(pool.map(lambda writer: writer.run(kind, end), writers))
+    found = open_table(path).search().select(["id", "revision"]).limit(None).to_arrow()
     pairs = zip(found["id"].to_pylist(), found["revision"].to_pylist(), strict=True)
     return {
         "rows_right": sorted(pairs) == sorted(x for w in writers for x in w.revisions.items()),
@@ -89,7 +97,7 @@ def contend(path: Path, kind: str, changes: int) -> dict[str, Any]:
 
 
 if sys.argv[1] == "create":
-    create(Path(sys.argv[2]))
+    create(Path(sys.argv[2]), int(sys.argv[3]))
 else:
-    print(json.dumps(contend(Path(sys.argv[2]), sys.argv[1], int(sys.argv[3]))), flush=True)
+    print(json.dumps(contend(Path(sys.argv[2]), sys.argv[1], float(sys.argv[3]))), flush=True)
 os._exit(0)  # an orderly exit can abort in Lance's threads

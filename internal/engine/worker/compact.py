@@ -1,5 +1,6 @@
 """Rewrites chosen runs of fragments."""
 
+import base64
 import json
 from functools import cache, partial
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import lance
 from lance.optimize import Compaction, CompactionTask
 
-from . import release
+from . import carry, release
 from .coverage import require_indices_to_follow
+from .errors import TableChangedError
 from .jobs import job
 from .remap import check_rebuild_support
+from .reserve import past_reservation
 from .table import Result, Table
 from .tasks import execute, run_planned
 
@@ -19,16 +22,45 @@ CONFIG_PREFIX = "lance.compaction."
 
 
 @job
-def compact(table: Table, groups: list[dict[str, Any]], defer: bool) -> Result:
+def compact(
+    table: Table, groups: list[dict[str, Any]], defer: bool, carries: bool, reuse: str | None
+) -> Result:
     if defer:
         check_rebuild_support()
     dataset = table.open()
     require_indices_to_follow(dataset, [f for group in groups for f in group["fragments"]])
     planner = Planner(dataset, defer)
     tasks = [planner.task(group) for group in groups]
-    results = execute(table, "compacting", [partial(run_planned, task) for task in tasks])
-    release.commit_compaction(dataset, results, defer)
-    return {"version": dataset.version}
+    rewrites = execute(table, "compacting", [partial(run_planned, task) for task in tasks])
+    intact = untouched(table, dataset, groups)
+    if not carries or len(intact) == len(groups):
+        try:
+            return commit(dataset, rewrites, intact, defer)
+        except OSError as error:
+            # Where the reservation fails, Lance removes the output.
+            if not (carries and past_reservation(error)):
+                raise
+    return carry.commit(table, rewrites, defer, base64.b64decode(reuse or ""))
+
+
+def untouched(table: Table, planned: lance.LanceDataset, groups: list[dict[str, Any]]) -> list[int]:
+    """Returns the groups that have lost no row. The others would take the whole commit down."""
+    if planned.latest_version == planned.version:
+        return list(range(len(groups)))
+    latest = table.open(latest=True)
+
+    def rows(dataset: lance.LanceDataset, group: dict[str, Any]) -> list[int | None]:
+        fragments = map(dataset.get_fragment, group["fragments"])
+        return [None if fragment is None else fragment.count_rows() for fragment in fragments]
+
+    return [i for i, group in enumerate(groups) if rows(planned, group) == rows(latest, group)]
+
+
+def commit(dataset: lance.LanceDataset, rewrites: list[Any], chosen: list[int], defer: bool) -> Result:
+    if not chosen:
+        raise TableChangedError("a writer deleted rows from the fragments during their compaction")
+    release.commit_compaction(dataset, [rewrites[number] for number in chosen], defer)
+    return {"version": dataset.version, "groups": chosen}
 
 
 class Planner:

@@ -24,13 +24,13 @@ def confirm() -> None:
 
 
 def report(result: Any) -> Any:
-    """Names the files behind a task's result, for the daemon to remove if the table is lost."""
+    """Names the files behind a task's result, for the daemon to remove if no commit names them."""
     if isinstance(result, lance.optimize.RewriteResult):
         # On stable row ids, some releases cannot give result.new_fragments.
         rewrite: Any = result
         fragments = json.loads(rewrite.json())["new_fragments"]
         files = [file["path"] for fragment in fragments for file in fragment["files"]]
-        progress.send({"wrote": [f"data/{file}" for file in files]})
+        report_files([f"data/{file}" for file in files])
     elif hasattr(result, "uuid"):
         report_segment(result.uuid)
     elif result is not None:
@@ -40,4 +40,8 @@ def report(result: Any) -> Any:
 
 
 def report_segment(segment: str) -> None:
-    progress.send({"wrote": [f"_indices/{segment}"]})
+    report_files([f"_indices/{segment}"])
+
+
+def report_files(names: list[str]) -> None:
+    progress.send({"wrote": names})

@@ -15,13 +15,11 @@ from typing import Any
 import lance
 import lance.optimize
 
-from . import guard, release
+from . import guard, release, reuse
 from .errors import TableChangedError
 from .jobs import job
 from .table import Result, Table
 from .tasks import execute
-
-REUSE_INDEX = "__lance_frag_reuse"
 
 # A segment's manifest entry with nothing but a UUID, for trying out the layout.
 BLANK_SEGMENT = "0a120a10" + "00" * 16
@@ -96,5 +94,5 @@ def drop_reuse(table: Table, proven: list[str]) -> Result:
     if not present <= set(proven):
         raise TableChangedError("the indices changed before the reuse index could be dropped")
     guard.confirm()
-    dataset.drop_index(REUSE_INDEX)
+    dataset.drop_index(reuse.NAME)
     return {"version": dataset.version, "checked": checked}

@@ -63,6 +63,12 @@ func (p Picker) KeepingDeleted() Picker {
 	return p
 }
 
+// Under makes no group larger than so many bytes. Rewriting for deleted rows alone would then gain next to nothing.
+func (p Picker) Under(bytes int64) Picker {
+	p.Target = min(p.Target, bytes)
+	return p.KeepingDeleted()
+}
+
 // Wasteful reports whether a fragment is to be rewritten for its deleted rows.
 func (p Picker) Wasteful(f table.Fragment) bool {
 	return f.Deleted > 0 && float64(f.Deleted) > p.DeletedRatio*float64(f.Rows)

@@ -20,16 +20,12 @@ func (r Run) Indexed() bool {
 	return slices.ContainsFunc(r.Segments, func(i int) bool { return i >= 0 })
 }
 
-// Runs divides a table into the longest runs. It leaves out the avoided fragments, each of which ends a run.
-func Runs(snap *table.Snapshot, avoided []uint32) []Run {
+// Runs divides a table into the longest runs.
+func Runs(snap *table.Snapshot) []Run {
 	var all []Run
 	start := 0
 	segments := make([]int, len(snap.Indices))
 	for i, f := range snap.Fragments {
-		if slices.Contains(avoided, f.ID) {
-			start = i + 1
-			continue
-		}
 		for j, x := range snap.Indices {
 			segments[j] = x.SegmentOf(f.ID)
 		}

@@ -110,12 +110,17 @@ const (
 	FailureBackoff = 30 * time.Second
 	RetryBackoff   = time.Second
 	MostBackoff    = time.Hour
-	// Jobs stay at half their size for this long after a kill, or after a second conflict, whose cause passes sooner.
+	// Jobs stay at half their size for this long after a kill, or after an index's second conflict, whose cause passes sooner.
 	ShrinkAfterKill      = Day
 	ShrinkAfterConflicts = time.Hour
 	// LeastJob is the size below which making a job smaller gains nothing.
 	LeastJob = 4 * MiB
-	// A contested fragment is avoided for ContestBase and ContestPerMiB, doubling with each loss up
+	// After a lost compaction, groups are of a size that one commit in CommitsPerHit touches. A small job
+	// overlaps two or so, and then mostly wins. While all win, they grow by a part of ContestGrowthDivisor.
+	CommitsPerHit        = 4
+	ContestGrowthDivisor = 4
+	MostContested        = 1 << 40
+	// They stay small for ContestBase and ContestPerMiB of the loss, doubling with each loss up
 	// to ContestCap and ContestCapPerMiB, and at most a day. That keeps the waste under a gigabyte, or one try, a day.
 	ContestBase      = 3 * time.Second
 	ContestPerMiB    = time.Second
