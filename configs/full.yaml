@@ -8,7 +8,8 @@ version: 1
 # token_file: /etc/lancekeeper/token  # needed for any address but loopback
 # timezone: Europe/Berlin           # for windows and schedules; default: the host's
 min_free: 1GiB                      # no rewrite takes a volume below this
-workers: 1                          # tables worked on at once
+workers: 1                          # tables worked on at once; small jobs get one more beside a long one
+# budget: {write_rate: 50MiB}       # a second, averaged over all jobs; default: no limit
 
 engine:
   memory_limit: 4GiB                # a worker is killed past this size

@@ -1,5 +1,5 @@
-// Package daemon is the loop: triggers put tables in a queue, and a bounded
-// number of workers make passes over them.
+// Package daemon is the loop: triggers put tables in a queue, each is looked at,
+// and those with work take turns on a bounded number of workers.
 package daemon
 
 import (
@@ -27,6 +27,9 @@ const shutdownGrace = 10 * time.Second
 // pausePoll is how soon a daemon sees a resume that did not come by its API.
 const pausePoll = 5 * time.Second
 
+// extraPasses go beyond the workers: one for the spare place, and the others so that looks never wait for work.
+const extraPasses = 3
+
 // Options say what a daemon maintains.
 type Options struct {
 	Config *policy.Config
@@ -46,6 +49,7 @@ type Daemon struct {
 	log   *zap.Logger
 	state *state.Store
 	queue *queue
+	turns *turns
 	// candidates holds locations on object stores that events name and that are
 	// not known to be tables.
 	candidates *queue
@@ -85,8 +89,9 @@ func Start(ctx context.Context, opts Options) (*Daemon, error) {
 	}
 	d := &Daemon{
 		opts: opts, log: opts.Log, state: db, rescan: make(chan struct{}, 1),
-		queue: newQueue(opts.Config.Workers), candidates: newQueue(2), samples: newQueue(1),
+		queue: newQueue(0), candidates: newQueue(2), samples: newQueue(1),
 	}
+	d.turns = newTurns(&pass.Budget{}, d.queue.rush)
 	d.metrics = newMetrics(d)
 	err = d.loadState(ctx)
 	if err == nil {

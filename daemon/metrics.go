@@ -93,8 +93,9 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 		emit("lancekeeper_events_total", "Commit events by NATS or HTTP.", float64(count), prometheus.Labels{"result": result})
 	}
 	count, longest := s.queue.overdue()
-	emit("lancekeeper_queue_tables", "Tables that are due and wait for a worker.", float64(count), nil)
-	emit("lancekeeper_queue_wait_seconds", "How long the first of them has waited.", longest.Seconds(), nil)
+	withWork, longestWithWork := s.turns.overdue()
+	emit("lancekeeper_queue_tables", "Tables that wait for a look or a worker.", float64(count+withWork), nil)
+	emit("lancekeeper_queue_wait_seconds", "How long the first of them has waited.", max(longest, longestWithWork).Seconds(), nil)
 	n := s.nats.Load()
 	if s.config().NATS.URL != "" {
 		emit("lancekeeper_nats_connected", "1 while commit events can arrive by NATS.", oneIf(n != nil && n.Connected()), nil)

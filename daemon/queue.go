@@ -259,7 +259,7 @@ func (q *queue) done(uri string, v revisit) {
 	q.signal()
 }
 
-// overdue counts the tables that wait for a worker, and gives the longest wait.
+// overdue counts the tables that wait for a look, and gives the longest wait.
 func (q *queue) overdue() (count int, longest time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -35,7 +35,7 @@ func (d *Daemon) reload(ctx context.Context) {
 // applyPolicy puts a policy in force, or changes nothing.
 func (d *Daemon) applyPolicy(ctx context.Context, config *policy.Config) error {
 	old := d.runner.Load()
-	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, Admit: d.admit}
+	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, Admit: d.admit, Budget: d.turns.budget}
 	if old != nil && old.Config.Engine == config.Engine {
 		next.Engine = old.Engine
 	} else {
@@ -80,7 +80,9 @@ func (d *Daemon) applyPolicy(ctx context.Context, config *policy.Config) error {
 			old.Engine.Close()
 		}
 	}
-	d.queue.setLimit(config.Workers)
+	d.turns.budget.SetRate(config.WriteRate)
+	d.turns.setWorkers(config.Workers)
+	d.queue.setLimit(config.Workers + extraPasses)
 	d.askRescan()
 	return nil
 }

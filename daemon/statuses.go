@@ -103,15 +103,23 @@ func (all *statuses) begin(uri string, cancel context.CancelFunc) (asked *policy
 		if len(s.asked) > 0 {
 			asked = &s.asked[0]
 			s.asked = s.asked[1:]
+			s.serving = true
 		}
 	})
 	return asked
+}
+
+// requested reports whether the pass under way began with a person's request.
+func (all *statuses) requested(uri string) (yes bool) {
+	all.ifKnown(uri, func(s *tableStatus) { yes = s.serving })
+	return yes
 }
 
 // end reports whether more has been asked for.
 func (all *statuses) end(uri string) (more bool) {
 	all.ifKnown(uri, func(s *tableStatus) {
 		s.cancel = nil
+		s.serving = false
 		s.running = nil
 		more = len(s.asked) > 0
 	})

@@ -30,6 +30,7 @@ type tableStatus struct {
 	running *api.Work
 	// asked are the requests to run now that wait for their turn.
 	asked    []policy.Action
+	serving  bool
 	declined *api.Work
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,7 +39,9 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	defer cancel()
 	asked := d.statuses.begin(uri, cancel)
 	defer func() {
-		if d.statuses.end(uri) {
+		waits := !d.turns.refused(uri).IsZero()
+		d.turns.leave(uri)
+		if d.statuses.end(uri) && !waits {
 			d.queue.rush(uri)
 		}
 	}()
@@ -47,8 +50,15 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	if asked != nil {
 		d.runRequested(ctx, runner, uri, *asked)
 	}
+	if asked != nil && !d.turns.refused(uri).IsZero() {
+		d.statuses.edit(uri, func(s *tableStatus) { s.asked = slices.Insert(s.asked, 0, *asked) })
+	}
 	if ctx.Err() == nil {
 		l.report, l.err = d.guardedPass(ctx, runner, uri, l.rules)
+	}
+	waitsSince := d.turns.refused(uri)
+	if !waitsSince.IsZero() {
+		l.report.Steps = d.awaitingTurn(l.report.Steps, waitsSince)
 	}
 	l.time = time.Now()
 	d.metrics.looks.Inc()
@@ -84,11 +94,27 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	if l.err != nil {
 		v.rest = time.Second
 		v.next = l.time.Add(plan.Backoff(firstRetry, failed-1))
-	} else if cutShort && !d.statuses.paused(uri) || len(l.report.Runs) > 0 {
+	} else if waitsSince.IsZero() && (cutShort && !d.statuses.paused(uri) || len(l.report.Runs) > 0) {
 		// A plan made within a pass does not foresee the next one.
 		v.next = l.time
 	}
 	return v
+}
+
+// awaitingTurn says of the steps that are due why they do not run.
+func (d *Daemon) awaitingTurn(steps []policy.Step, since time.Time) []policy.Step {
+	reason := "waiting for a worker; then: "
+	if d.turns.budget.Wait() > 0 {
+		reason = "waiting for budget.write_rate; then: "
+	}
+	steps = slices.Clone(steps)
+	for i, step := range steps {
+		if step.Run {
+			steps[i].Reason = reason + step.Reason
+			steps[i].Next = since
+		}
+	}
+	return steps
 }
 
 // runRequested makes the pass that a person asked for. Its plan holds for other rules
@@ -103,7 +129,7 @@ func (d *Daemon) runRequested(ctx context.Context, runner *pass.Runner, uri stri
 	}
 	declined := &api.Work{Action: action, Reason: cmp.Or(report.Refused, "nothing is due"), Time: time.Now()}
 	switch {
-	case len(report.Runs) > 0:
+	case len(report.Runs) > 0 || !d.turns.refused(uri).IsZero():
 		declined = nil
 	case err != nil:
 		declined.Reason = err.Error()
@@ -137,7 +163,7 @@ func (d *Daemon) guardedPass(ctx context.Context, runner *pass.Runner, uri strin
 
 // admit is asked before each step.
 func (d *Daemon) admit(ctx context.Context, uri string, step plan.Decision) bool {
-	if d.readPauses(ctx).Covers(uri) {
+	if d.readPauses(ctx).Covers(uri) || !d.turns.take(uri, step, d.statuses.requested(uri)) {
 		return false
 	}
 	d.statuses.edit(uri, func(s *tableStatus) {

@@ -16,8 +16,10 @@ type Config struct {
 	Location *time.Location
 	Workers  int
 	MinFree  int64
-	HTTP     HTTP
-	Engine   Engine
+	// WriteRate is budget.write_rate in bytes a second, or 0 for no limit.
+	WriteRate int64
+	HTTP      HTTP
+	Engine    Engine
 	// Follow is engine.follow.
 	Follow     bool
 	Filesystem bool

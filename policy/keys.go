@@ -85,6 +85,8 @@ var configKeys = []key[Config]{
 		func(c *Config, v *time.Location) { c.Location = v }),
 	newKey("workers", count(1), "tables worked on at once",
 		func(c *Config, v int64) { c.Workers = int(min(v, 1024)) }),
+	newKey("budget.write_rate", size, "bytes that upkeep may write a second, averaged over all jobs",
+		func(c *Config, v int64) { c.WriteRate = v }),
 
 	newKey("engine.python", text, "an interpreter that has pylance, in place of our own environment",
 		func(c *Config, v string) { c.Engine.Python = c.interpreter(v) }),

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
@@ -77,7 +79,14 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 	}
 	defer closeAll()
 	pauses := &pauseWatch{store: runner.State}
-	runner.Admit = pauses.admit
+	runner.Budget = &pass.Budget{}
+	runner.Budget.SetRate(config.WriteRate)
+	runner.Admit = func(ctx context.Context, uri string, step plan.Decision) bool {
+		if step.Paced() {
+			awaitBudget(ctx, runner.Budget)
+		}
+		return !pauses.stops(ctx, uri)
+	}
 	tables, warnings, discoverErr := config.Discover(ctx)
 	for _, warning := range warnings {
 		fmt.Fprintln(os.Stderr, "warning:", plain(warning))
@@ -117,6 +126,15 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 		return fmt.Errorf("looking for tables: %w", discoverErr)
 	}
 	return err
+}
+
+func awaitBudget(ctx context.Context, budget *pass.Budget) {
+	for budget.Wait() > 0 && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(budget.Wait()):
+		}
+	}
 }
 
 func visit(ctx context.Context, runner *pass.Runner, uri string, rules *policy.Rules, dryRun bool) result {

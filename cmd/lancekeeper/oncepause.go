@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"sync"
 
-	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 )
 
@@ -24,10 +23,6 @@ func (w *pauseWatch) stops(ctx context.Context, uri string) bool {
 	}
 	w.stopped.Store(uri, err)
 	return true
-}
-
-func (w *pauseWatch) admit(ctx context.Context, uri string, _ plan.Decision) bool {
-	return !w.stops(ctx, uri)
 }
 
 // explain adds to a result why its table was stopped, if it was.

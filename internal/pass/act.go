@@ -26,6 +26,7 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 
 	planned := p.snap
 	w := p.newWatch(d)
+	correctBudget := p.Budget.charge(d.Cost.Written)
 	result, err := p.do(ctx, d, w)
 	run.End = p.now()
 	run.Figures = result.Figures
@@ -38,6 +39,7 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	}
 	if readErr == nil {
 		outcome.After = p.snap
+		correctBudget(p.noteWritten(ctx, &run, d, planned, w))
 		p.discard(ctx, w, planned, err)
 	}
 	p.history.Record(d, outcome, run.End)
@@ -63,6 +65,19 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 		return err
 	}
 	return p.decide(ctx)
+}
+
+// noteWritten adds to a run's figures all that it wrote, committed or not.
+func (p *pass) noteWritten(ctx context.Context, run *state.Run, d plan.Decision, planned *table.Snapshot, w *watch) (bytes int64) {
+	if !d.Work.Effect().Commits {
+		return 0
+	}
+	bytes = p.reader.Written(context.WithoutCancel(ctx), planned, p.snap, w.outputs)
+	if run.Figures == nil {
+		run.Figures = map[string]int64{}
+	}
+	run.Figures["bytes_written"] = bytes
+	return bytes
 }
 
 func (p *pass) recordRun(ctx context.Context, run state.Run) error {

@@ -153,7 +153,7 @@ func (p *pass) input() plan.Input {
 		Table: p.snap, History: p.history, Settings: &p.rules.Settings, Request: p.rules.Request,
 		Clients: p.engines.audience, NoEngine: p.engines.lacking,
 		Engine: lance.Release(p.engines.commits.Lance), Pruner: lance.Release(p.engines.pruner.Lance),
-		Progress: p.progress, Now: p.now(), DryRun: p.dryRun, Unrecorded: p.unsaved != nil,
+		WriteRate: p.Config.WriteRate, Progress: p.progress, Now: p.now(), DryRun: p.dryRun, Unrecorded: p.unsaved != nil,
 	}
 }
 

@@ -31,6 +31,8 @@ type Runner struct {
 	OnRun func(state.Run)
 	// Admit, if set, is asked before each step, and may wait. False ends the pass there.
 	Admit func(ctx context.Context, uri string, d plan.Decision) bool
+	// Budget, if set, is charged for what steps write. Waiting for it is up to Admit.
+	Budget *Budget
 	// Now is time.Now unless set.
 	Now func() time.Time
 	// free is store.Free unless set.

@@ -118,6 +118,7 @@ func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bo
 	proposal.Work = work
 	proposal.Reason = work.describe(remap.text)
 	proposal.Cost.Written = pick.LiveBytes(work.Fragments())
+	proposal.Cost.Spared = work.spared()
 	if !work.Defer {
 		proposal.Cost.Written += c.remapBytes
 	}

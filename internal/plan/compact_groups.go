@@ -52,7 +52,7 @@ func (p *planner) choose(with pickers) choice {
 	if with.scattered != nil {
 		groups = append(groups, with.scattered.Scattered(movable, groups)...)
 	}
-	groups = pick.InOrder(pick.Within(p.budget(policy.Compact), groups))
+	groups = pick.InOrder(pick.Within(min(p.budget(policy.Compact), p.slice()), groups))
 	for _, group := range groups {
 		c.groups = append(c.groups, group.Fragments)
 		if !group.Indexed() {

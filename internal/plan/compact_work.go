@@ -117,6 +117,14 @@ func (g Group) Copies() bool {
 	return bytes/int64(len(g)) >= tuning.CopyFrom
 }
 
+func (c Compact) spared() int64 {
+	bytes := -int64(len(c.Groups)) * tuning.OpeningCost
+	for _, f := range c.Fragments() {
+		bytes += tuning.OpeningCost + f.Bytes - f.LiveBytes()
+	}
+	return bytes
+}
+
 func (c Compact) describe(remap string) string {
 	fragments := c.Fragments()
 	var deleted int64

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan/pick"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -72,6 +73,8 @@ func (p *planner) createIndex(bool) Proposal {
 			builds = append(builds, *f.build)
 			work = append(work, f.text)
 			proposal.Cost.Written += f.bytes
+			proposal.Cost.Read += pick.LiveBytes(p.Table.Fragments)
+			proposal.Cost.Spared += pick.LiveBytes(p.Table.Fragments)
 		case f.text != "":
 			notes = append(notes, f.text)
 			proposal.Alert = proposal.Alert || f.alert

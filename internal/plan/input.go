@@ -25,9 +25,11 @@ type Input struct {
 	// Pruner is the newest release at hand, which deletes. If it is empty, that is the Engine.
 	Pruner lance.Release
 	// Volume is nil where free space is no concern.
-	Volume   *Volume
-	Progress Progress
-	Now      time.Time
+	Volume *Volume
+	// WriteRate is budget.write_rate, or 0.
+	WriteRate int64
+	Progress  Progress
+	Now       time.Time
 	// DryRun asks for the whole plan, though none of it will be carried out.
 	DryRun bool
 	// Unrecorded is set while the state store has no room.

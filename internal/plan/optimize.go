@@ -77,6 +77,8 @@ func (p *planner) backlog() backlog {
 		}
 		b.work.Indices = append(b.work.Indices, update)
 		b.cost.Written += m.written(update.Merge)
+		b.cost.Read = max(b.cost.Read, m.fresh)
+		b.cost.Spared += m.fresh + int64(update.Merge)*tuning.OpeningCost
 		b.rows = max(b.rows, m.freshRows)
 		b.crowded = b.crowded || s.NumToMerge == nil && int64(len(x.Segments)) > s.MaxSegments
 		if m.freshRows > 0 && (!lance.FollowsRows(x.Type) || p.Progress.Carried && p.Table.StableRowIDs()) {

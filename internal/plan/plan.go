@@ -75,8 +75,14 @@ const (
 	Repair
 )
 
-// Cost estimates the bytes that some work writes and frees.
-type Cost struct{ Written, Freed int64 }
+// Cost estimates some work in bytes.
+type Cost struct {
+	Written, Freed int64
+	// Read counts the rows that are indexed, which takes longer than the size of the index tells.
+	Read int64
+	// Spared is how much less a query has to read afterwards.
+	Spared int64
+}
 
 // bytes is the one figure that a step shows. No work both writes and frees much.
 func (c Cost) bytes() int64 { return c.Written + c.Freed }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"lancekeeper/internal/lance"
+	"lancekeeper/internal/plan/pick"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -100,8 +101,8 @@ func (p *planner) rebuildWrong() Proposal {
 			continue
 		}
 		work.Names = append(work.Names, x.Name)
-		written := proposal.Cost.Written + measure(p.Table, x).written(len(x.Segments))
-		proposal = Proposal{Work: work, Urgency: Repair, Alert: true, Reason: why + "; rebuild it", Cost: Cost{Written: written}}
+		cost := Cost{Written: proposal.Cost.Written + measure(p.Table, x).written(len(x.Segments)), Read: pick.LiveBytes(p.Table.Fragments)}
+		proposal = Proposal{Work: work, Urgency: Repair, Alert: true, Reason: why + "; rebuild it", Cost: cost}
 	}
 	return proposal
 }

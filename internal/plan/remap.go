@@ -48,6 +48,8 @@ func (p *planner) remap(forced bool) Proposal {
 			if behind[x.Segments[i].UUID] {
 				segments++
 				cost.Written += segmentBytes(x.Segments[i], covered)
+				cost.Read += covered
+				cost.Spared += segmentBytes(x.Segments[i], covered)
 			}
 		}
 		if segments > before && p.frozen(x) != "" {

@@ -37,6 +37,15 @@ func (p *planner) budget(action policy.Action) int64 {
 	return budget
 }
 
+// slice keeps a compaction of many groups from writing them all in one burst.
+func (p *planner) slice() int64 {
+	if p.WriteRate == 0 || p.Request.Force {
+		return math.MaxInt64
+	}
+	length := max(p.Settings.CooldownOf(policy.Compact), tuning.LeastSlice)
+	return int64(min(float64(p.WriteRate)*length.Seconds(), math.MaxInt64/2))
+}
+
 func (p *planner) awaitRoom(d Decision) Decision {
 	v := p.Volume
 	if v == nil || d.Action.Deletes() || d.Urgency == Repair {

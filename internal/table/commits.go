@@ -29,6 +29,7 @@ type Commit struct {
 	Segments []uuid.UUID
 
 	unsupported, tag string
+	transactionBytes int64
 }
 
 // Commit reads one version of the main branch, or recalls it.
@@ -91,7 +92,7 @@ func (t *Table) readCommit(ctx context.Context, v Version) (*Commit, error) {
 	}
 	c := &Commit{
 		Writer: m.Writer, Time: m.Time, LastFragment: m.lastFragment(), Change: parseChange(transaction),
-		Segments: m.SegmentIDs(), unsupported: m.unknownFeature(), tag: v.tag,
+		Segments: m.SegmentIDs(), unsupported: m.unknownFeature(), tag: v.tag, transactionBytes: int64(len(transaction)),
 	}
 	c.Compaction = new(decoder).get(transaction, opRewrite).num != 0
 	return c, nil

@@ -103,6 +103,22 @@ const (
 	GraphBytesPerRow = 320
 )
 
+// Which table's work goes first.
+const (
+	// SmallJob is done in a second or two.
+	SmallJob = 32 * MiB
+	// JobOverhead stands for the commit and the check that even the least job takes.
+	JobOverhead = 4 * MiB
+	// OpeningCost: one more fragment or segment slows a query about as much as reading this.
+	OpeningCost = MiB / 4
+	// Work that is worth twice as much counts as having waited HeadStartPerDoubling longer.
+	// So none is overtaken by work that fell due more than twice MostHeadStart after it.
+	HeadStartPerDoubling = 30 * time.Second
+	MostHeadStart        = 5 * time.Minute
+	// LeastSlice: under budget.write_rate, a compaction takes groups for one cooldown's worth of bytes, or for this long.
+	LeastSlice = 10 * time.Second
+)
+
 // After trouble.
 const (
 	// FailureBackoff is the first wait after a failure. RetryBackoff is that after one which

@@ -1,0 +1,53 @@
+package table
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"lancekeeper/internal/store"
+)
+
+// Written measures what a step has added to the table between two versions: the outputs that it
+// named, and its commits with their new index directories. What cannot be measured counts as nothing.
+func (t *Table) Written(ctx context.Context, planned, latest *Snapshot, outputs []string) (bytes int64) {
+	outputs = slices.Clone(outputs)
+	known := map[uuid.UUID]bool{}
+	for _, id := range planned.SegmentIDs() {
+		known[id] = true
+	}
+	first, _ := FindVersion(latest.Versions, planned.Version+1)
+	for _, v := range latest.Versions[first:] {
+		commit, err := t.Commit(ctx, v)
+		if err != nil || !commit.Change.Upkeep {
+			continue
+		}
+		bytes += v.Size + commit.transactionBytes
+		for _, id := range commit.Segments {
+			if !known[id] {
+				known[id] = true
+				outputs = append(outputs, indicesDir+"/"+id.String())
+			}
+		}
+	}
+	slices.Sort(outputs)
+	for _, name := range slices.Compact(outputs) {
+		bytes += outputSize(ctx, t.store, name, planned.HasPayloads())
+	}
+	return bytes
+}
+
+func outputSize(ctx context.Context, s store.Store, name string, payloads bool) (bytes int64) {
+	isIndex := strings.HasPrefix(name, indicesDir+"/")
+	if isIndex || payloads {
+		use, _ := s.Usage(ctx, strings.TrimSuffix(name, ".lance"))
+		bytes += use.Bytes
+	}
+	if !isIndex {
+		file, _ := s.Stat(ctx, name)
+		bytes += file.Size
+	}
+	return bytes
+}
