@@ -2,6 +2,7 @@ package actions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"lancekeeper/internal/plan"
@@ -24,18 +25,50 @@ func prune(ctx context.Context, t Target, work plan.Prune) (Result, error) {
 		sealErr = fmt.Errorf("committing the seal: %w", sealErr)
 		work = work.Unsealed()
 	}
-	if len(work.Versions) == 0 {
-		return Result{}, sealErr
+	result, err := removeLeftovers(ctx, t, work)
+	result.Figures["files_synced"] = int64(synced)
+	if err != nil || len(work.Versions) == 0 {
+		return result, errors.Join(sealErr, err)
 	}
 	t.On = t.Pruner // a cleanup commits nothing, and older releases delete too much
 	done, err := t.Engine.PrunePaced(ctx, t.at(t.Snapshot), work.Versions, work.Rate)
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
-	return Result{
-		Figures: map[string]int64{"versions_removed": done.Versions, "bytes_removed": done.Bytes, "files_synced": int64(synced)},
-		Removed: versionRanges(work.Versions),
-	}, sealErr
+	result.Figures["versions_removed"] = done.Versions
+	result.Figures["bytes_removed"] += done.Bytes
+	result.Removed = append(versionRanges(work.Versions), result.Removed...)
+	return result, sealErr
+}
+
+func removeLeftovers(ctx context.Context, t Target, work plan.Prune) (Result, error) {
+	result := Result{Figures: map[string]int64{"versions_removed": 0, "bytes_removed": 0}}
+	if len(work.Leftovers) > 0 && t.Guard != nil { // there is no worker to ask
+		err := t.Guard.Confirm(ctx)
+		if err != nil {
+			return result, err
+		}
+	}
+	files := t.Table.Store()
+	bucket, remote := files.(store.Bucket)
+	if remote {
+		files = bucket.Paced(work.Rate)
+	}
+	for _, file := range work.Leftovers {
+		err := ctx.Err()
+		if err == nil {
+			err = files.Remove(ctx, file.Name)
+		}
+		if err != nil {
+			return result, err
+		}
+		result.Figures["uncommitted_files_removed"]++
+		result.Figures["bytes_removed"] += file.Size
+		if len(result.Removed) < maxRemoved {
+			result.Removed = append(result.Removed, file.Name)
+		}
+	}
+	return result, nil
 }
 
 func versionRanges(versions []uint64) []string {

@@ -166,6 +166,9 @@ func (i *inspection) print() error {
 	row("index directories", "%d", i.IndexDirs)
 	row("disk", "%s: %s live, %s old versions, %s dead index directories, %s uncommitted, %s other", size(i.Disk.Total),
 		size(i.Disk.Live), size(i.Disk.OldVersions), size(i.Disk.DeadIndices), size(i.Disk.Uncommitted), size(i.Disk.Other))
+	if i.Disk.DeadColumns > 0 {
+		row("dead columns", "%s more in columns that were dropped or replaced, until a compaction and its prune", size(i.Disk.DeadColumns))
+	}
 	if i.Disk.Elsewhere > 0 {
 		row("other bases", "%s", size(i.Disk.Elsewhere))
 	}

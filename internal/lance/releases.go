@@ -26,6 +26,8 @@ const (
 	SafeReuse
 	// ThirdTextFormat reads full-text format 3, and has the icu/split tokenizer.
 	ThirdTextFormat
+	// RewritesAlone takes a task for one fragment that has no deleted row.
+	RewritesAlone
 	// NewStableFormats writes scalar indices on stable row ids in formats that older releases ignore.
 	NewStableFormats
 	// RevisedStopWords has other built-in lists in every language.
@@ -58,6 +60,7 @@ var since = map[Feature]int{
 	RevisedStemmer:          11,
 	SafeReuse:               11,
 	ThirdTextFormat:         13,
+	RewritesAlone:           13,
 	NewStableFormats:        14,
 	RevisedStopWords:        14,
 	RowAddressIndices:       15,

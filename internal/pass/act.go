@@ -39,8 +39,12 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	}
 	if readErr == nil {
 		outcome.After = p.snap
-		correctBudget(p.noteWritten(ctx, &run, d, planned, w))
-		p.discard(ctx, w, planned, err)
+	}
+	if readErr == nil && d.Work.Effect().Commits {
+		written := p.reader.Written(context.WithoutCancel(ctx), planned, p.snap, w.outputs)
+		correctBudget(written)
+		addFigure(&run, "bytes_written", written)
+		addFigure(&run, "bytes_removed", p.discard(ctx, w, planned, err))
 	}
 	p.history.Record(d, outcome, run.End)
 	p.progress.Note(d, outcome)
@@ -67,17 +71,14 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	return p.decide(ctx)
 }
 
-// noteWritten adds to a run's figures all that it wrote, committed or not.
-func (p *pass) noteWritten(ctx context.Context, run *state.Run, d plan.Decision, planned *table.Snapshot, w *watch) (bytes int64) {
-	if !d.Work.Effect().Commits {
-		return 0
+func addFigure(run *state.Run, name string, value int64) {
+	if value == 0 {
+		return
 	}
-	bytes = p.reader.Written(context.WithoutCancel(ctx), planned, p.snap, w.outputs)
 	if run.Figures == nil {
 		run.Figures = map[string]int64{}
 	}
-	run.Figures["bytes_written"] = bytes
-	return bytes
+	run.Figures[name] += value
 }
 
 func (p *pass) recordRun(ctx context.Context, run state.Run) error {

@@ -27,6 +27,9 @@ func (p *pass) gather(ctx context.Context, in *plan.Input, needs plan.Needs) (er
 			return fmt.Errorf("looking for the application's own files: %w", err)
 		}
 	}
+	if needs.Leftovers {
+		p.gatherLeftovers(ctx, in)
+	}
 	if needs.Garbage {
 		err = p.gatherGarbage(ctx, in, in.Now.Add(-plan.OrphanAge(in.Settings)))
 		if err != nil {
@@ -54,6 +57,15 @@ func (p *pass) lookForSigns(ctx context.Context, now time.Time) (*plan.Signs, er
 	}
 	backfill, err := p.reader.Backfill(ctx, p.snap, now.Add(-tuning.BackfillPause))
 	return &plan.Signs{Tantivy: tantivy, Backfill: backfill}, err
+}
+
+// gatherLeftovers takes an error for no file. The gate before deletion reports one that lasts.
+func (p *pass) gatherLeftovers(ctx context.Context, in *plan.Input) {
+	files, _ := p.reader.Leftovers(ctx, p.snap, in.Now.Add(-tuning.UncommittedGrace))
+	in.Leftovers = &plan.Leftovers{Files: files}
+	if len(in.ExpiredLeftovers()) == 0 {
+		p.history.LeftoversSought = in.Now
+	}
 }
 
 // gatherGarbage takes index directories that cannot be judged as a reason to delete nothing.

@@ -33,12 +33,7 @@ func (r *rig) deleter(first int) func() {
 
 func (r *rig) expectNoLostOutput() {
 	r.t.Helper()
-	files := r.runner.Config.Store(r.Path)
-	reader := table.Open(files)
-	snap, err := reader.Read(r.t.Context())
-	must(r.t, err)
-	use, err := reader.DiskUse(r.t.Context(), snap, 0)
-	must(r.t, err)
+	use := r.measureDisk()
 	if use.Uncommitted+use.DeadIndices > 0 {
 		r.t.Fatalf("output is left: %+v", use)
 	}

@@ -50,6 +50,7 @@ func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.S
 		From: forecast.First, Until: forecast.Last, Inherited: byFate[int(plan.Inherited)], Withheld: forecast.Withheld,
 	}
 	found.Kept = max(use.OldVersions+use.DeadIndices-found.Now-found.Later-found.Inherited, 0)
+	found.Now += forecast.LeftoversDue
 	return Outlook{Disk: use, Reclaimable: found, Clients: plan.Decide(p.input()).Clients}, err
 }
 
@@ -69,6 +70,7 @@ func (p *pass) foresee(ctx context.Context) (plan.Forecast, error) {
 	if in.Proof != nil {
 		return plan.Forecast{}, fmt.Errorf("listing index directories: %s", in.Proof.Unsafe)
 	}
+	p.gatherLeftovers(ctx, &in)
 	if plan.Foresee(in).Due {
 		in.Proof = p.proof(ctx, true)
 	} else {

@@ -14,6 +14,7 @@ import (
 
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/plan"
+	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
@@ -71,7 +72,9 @@ type memo struct {
 	filesStamp string
 	engine     string
 	report     Report
-	advice     advice
+	// expires is when to look anyway, for what no stamp shows.
+	expires time.Time
+	advice  advice
 }
 
 // Report is the result of a pass.
@@ -159,7 +162,7 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	stamp := reader.Stamp(ctx)
 	release, _ := r.Engine.Version(ctx)
 	next := m.report.Next
-	timely := next.IsZero() || next.After(r.now())
+	timely := (next.IsZero() || next.After(r.now())) && m.expires.After(r.now())
 	if timely && stamp != "" && stamp == m.stamp && release == m.engine && m.filesUnchanged(ctx, reader.Store()) {
 		m.reader = nil
 		return m.report, nil
@@ -192,6 +195,7 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	if err == nil && !due && len(report.Runs) == 0 && len(report.Alerts()) == 0 {
 		m.stamp = stamp
 		m.engine = release
+		m.expires = r.now().Add(tuning.LeftoverSearch)
 		m.report = report
 		m.report.Looking = 0
 		m.report.Unchanged = true

@@ -5,6 +5,7 @@ import (
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/pick"
+	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/words"
 	"lancekeeper/policy"
 )
@@ -36,6 +37,11 @@ func (p *planner) compact(forced bool) Proposal {
 			lance.CompactsBlobs.Since())
 		return Proposal{Alert: true, Reason: reason}
 	}
+	if due.placed > 0 {
+		own.Alert = true
+		own.Reason += fmt.Sprintf("; withheld for %s in other base paths, since Lance would move their rows into the table's own; "+
+			"compact them with the application, or set compact.enabled to false", words.Count(due.placed, "fragment"))
+	}
 	return p.noteContest(own, picker)
 }
 
@@ -43,6 +49,9 @@ func (p *planner) compact(forced bool) Proposal {
 func (p *planner) duePicker(forced bool) pick.Picker {
 	s := p.Settings.Compact
 	t := pick.Thresholds{Target: min(s.TargetSize, p.budget(policy.Compact))}
+	changes := p.History.Deletes
+	t.Dropped = p.Engine.Has(lance.RewritesAlone)
+	t.Replaced = forced || len(changes) < 2 || p.Now.Sub(changes[0]) > tuning.ReplacedRest
 	if forced {
 		t.Count = int(s.ForcedFragments)
 		t.DeletedRatio = s.ForcedRatio

@@ -27,6 +27,8 @@ type choice struct {
 	remapBytes, movedBytes int64
 	// wasteful is set if a fragment was picked for its deleted rows.
 	wasteful bool
+	// placed counts the fragments that were left out for their base path alone.
+	placed int
 }
 
 func (c choice) allFresh() bool { return len(c.fresh) == len(c.groups) }
@@ -41,6 +43,12 @@ func (p *planner) choose(with pickers) choice {
 			picker = with.indexed
 		}
 		if picker == nil || !p.movable(run) {
+			continue
+		}
+		if run.Fragments[0].Placed {
+			for _, group := range picker.Groups(run) {
+				c.placed += len(group.Fragments)
+			}
 			continue
 		}
 		movable = append(movable, run)

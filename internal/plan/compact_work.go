@@ -112,6 +112,9 @@ func (g Group) IDs() []uint32 {
 func (g Group) Copies() bool {
 	var bytes int64
 	for _, f := range g {
+		if f.DeadColumns > 0 {
+			return false
+		}
 		bytes += f.Bytes
 	}
 	return bytes/int64(len(g)) >= tuning.CopyFrom
@@ -127,14 +130,18 @@ func (c Compact) spared() int64 {
 
 func (c Compact) describe(remap string) string {
 	fragments := c.Fragments()
-	var deleted int64
+	var deleted, deadColumns int64
 	for _, f := range fragments {
 		deleted += f.Deleted
+		deadColumns += f.DeadColumns
 	}
 	size := words.Bytes(pick.LiveBytes(fragments))
 	text := fmt.Sprintf("rewrite %s (%s) into %d", words.Count(len(fragments), "fragment"), size, len(c.Groups))
 	if deleted > 0 {
 		text += ", dropping " + words.Count(deleted, "deleted row")
+	}
+	if deadColumns > 0 {
+		text += ", without " + words.Bytes(deadColumns) + " of dropped and replaced columns"
 	}
 	if remap != "" {
 		text += ", and " + remap

@@ -30,6 +30,8 @@ type Forecast struct {
 	First, Last time.Time
 	// DirsDue is the size of the index directories that may go now, and DirsLater that of the others.
 	DirsDue, DirsLater int64
+	// LeftoversDue is the size of the uncommitted files that may go now.
+	LeftoversDue int64
 	// Withheld says why an action removes nothing.
 	Withheld map[policy.Action]string
 }
@@ -50,6 +52,9 @@ func Foresee(in Input) Forecast {
 
 	due := f.ask(in, policy.Prune, (*planner).prune)
 	f.Due = dirs.Runs() || due.Runs()
+	if due.Runs() {
+		f.LeftoversDue = leftoverBytes(in.ExpiredLeftovers())
+	}
 	f.assign(Inherited, f.ask(inheritedToo, policy.Prune, (*planner).prune))
 	f.assign(GoesLater, f.ask(atEnd, policy.Prune, (*planner).prune))
 	f.assign(GoesNow, due)

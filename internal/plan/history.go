@@ -69,6 +69,9 @@ type History struct {
 	// Gaps are blob payloads that seemed to be missing, and that no row proved to need.
 	Gaps map[string]bool `json:"gaps,omitempty"`
 
+	// LeftoversSought is when a search for uncommitted files last found none to remove.
+	LeftoversSought time.Time `json:"leftovers_sought,omitzero"`
+
 	// Limits make jobs smaller after trouble.
 	Limits map[policy.Action]Limit `json:"limits,omitempty"`
 	// Contested is set once a compaction has lost to a writer, until one of full size wins.

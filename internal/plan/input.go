@@ -53,11 +53,12 @@ type Progress struct {
 
 // Gathered is what is costly to find out, and has to be fresh. Each part is nil until a plan Needs it.
 type Gathered struct {
-	Copy    *Copy
-	Garbage *Garbage
-	Proof   *Proof
-	Access  *Access
-	Signs   *Signs
+	Copy      *Copy
+	Garbage   *Garbage
+	Proof     *Proof
+	Access    *Access
+	Signs     *Signs
+	Leftovers *Leftovers
 	// Room says how to get the space that the table lacks.
 	Room *string
 }
@@ -83,6 +84,9 @@ type Garbage struct {
 	Committed map[uuid.UUID]bool
 }
 
+// Leftovers are the old files that no version names.
+type Leftovers struct{ Files []table.Leftover }
+
 // Proof is the answer of the gate before deletion.
 type Proof struct {
 	// Unsafe says why nothing may be deleted. If it is empty, Commits has one for each version.
@@ -97,7 +101,7 @@ type Access struct{ Remove, Add error }
 
 // Needs names the parts of Gathered that a plan lacks.
 type Needs struct {
-	Copy, Garbage, Proof, Access, Signs bool
+	Copy, Garbage, Proof, Access, Signs, Leftovers bool
 	// Room is the bytes for which advice is wanted.
 	Room int64
 }

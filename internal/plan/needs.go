@@ -20,6 +20,7 @@ func (p *planner) needs(plan Plan) Needs {
 		return n
 	}
 	n.Garbage = p.Garbage == nil && p.switchedOff(policy.Sweep) == "" && p.timesRun(policy.Sweep) == 0
+	n.Leftovers = p.Leftovers == nil && p.seeksLeftovers()
 	n.Proof = n.Proof || deletes && p.Proof == nil
 	short := slices.IndexFunc(plan.Decisions, func(d Decision) bool { return d.Shortage.toFree() > 0 })
 	if short >= 0 && p.Room == nil {

@@ -16,6 +16,8 @@ type Prune struct {
 	Versions []uint64
 	// Seal, if set, is committed first.
 	Seal *Seal
+	// Leftovers are removed too, without Lance.
+	Leftovers []table.Leftover
 	// Rate is the most deletes a second, or 0 for no limit.
 	Rate int64
 }
@@ -28,7 +30,9 @@ type Seal struct {
 }
 
 // Effect implements Work.
-func (p Prune) Effect() Effect { return Effect{Commits: p.Seal != nil, Prunes: p.Versions} }
+func (p Prune) Effect() Effect {
+	return Effect{Commits: p.Seal != nil, Prunes: p.Versions, WithoutEngine: len(p.Versions) == 0}
+}
 
 func (p Prune) show(step *policy.Step) { step.Versions = p.Versions }
 
@@ -36,10 +40,12 @@ func (Prune) record(*History, Decision, Outcome, time.Time) {}
 
 // Unsealed is what can still be done if the seal fails, as on a full disk.
 func (p Prune) Unsealed() Prune {
-	return Prune{Versions: without(p.Versions, p.Seal.Versions), Rate: p.Rate}
+	p.Versions = without(p.Versions, p.Seal.Versions)
+	p.Seal = nil
+	return p
 }
 
-func (p *planner) prune(bool) Proposal {
+func (p *planner) prune(forced bool) Proposal {
 	if autoCleans(p.Table) {
 		p.warn("the table sets lance.auto_cleanup, which runs inside any commit and can undercut prune.keep; " + autoCleanupMend)
 	}
@@ -55,9 +61,23 @@ func (p *planner) prune(bool) Proposal {
 	kept := KeptVersions{Inherited: expiry.inherited, Witnesses: len(expiry.versions) - len(work.Versions)}
 	proposal := Proposal{Rule: p.Settings.Origin("prune.keep"), Next: expiry.next, Kept: kept}
 	proposal.Reason = p.pruneReason(work, kept, expiry.arrived)
+	batchDue := p.batchDue(work.Versions)
+	if batchDue.After(p.Now) && !forced {
+		proposal.Reason = p.batchReason(work.Versions) + proposal.Reason
+		proposal.Next = earliest(proposal.Next, batchDue)
+		work = Prune{Rate: work.Rate}
+	}
+	work.Leftovers = p.ExpiredLeftovers()
 	for _, version := range work.Versions {
 		i, _ := table.FindVersion(p.Table.Versions, version)
 		proposal.Cost.Freed += p.Table.Versions[i].Size
+		proposal.Work = work
+	}
+	if len(work.Leftovers) > 0 {
+		bytes := leftoverBytes(work.Leftovers)
+		proposal.Reason = fmt.Sprintf("remove %s (%s) that no commit has named for %s; %s",
+			words.Count(len(work.Leftovers), "file"), words.Bytes(bytes), words.Span(tuning.UncommittedGrace), proposal.Reason)
+		proposal.Cost.Freed += bytes
 		proposal.Work = work
 	}
 	if proposal.Runs() && p.pruneBar() != "" {

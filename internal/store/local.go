@@ -92,6 +92,17 @@ func (l local) Read(_ context.Context, name string, limit int64) ([]byte, error)
 	return data, err
 }
 
+func (l local) ReadRange(_ context.Context, name string, offset, size int64) ([]byte, error) {
+	f, err := os.OpenFile(l.path(name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data := make([]byte, size)
+	_, err = f.ReadAt(data, offset)
+	return data, err
+}
+
 func (l local) Usage(ctx context.Context, dir string) (Usage, error) {
 	f, err := openDir(l.path(dir))
 	if err != nil {

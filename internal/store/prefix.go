@@ -121,6 +121,14 @@ func (p prefix) Read(ctx context.Context, name string, limit int64) ([]byte, err
 	return data, p.failure(bucket.Read, name, err)
 }
 
+func (p prefix) ReadRange(ctx context.Context, name string, offset, size int64) ([]byte, error) {
+	if err := checkName(name); err != nil {
+		return nil, p.failure(bucket.Read, name, err)
+	}
+	data, err := p.client.ReadRange(ctx, p.object(name), offset, size)
+	return data, p.failure(bucket.Read, name, err)
+}
+
 func (p prefix) Usage(ctx context.Context, dir string) (Usage, error) {
 	var total Usage
 	err := p.Walk(ctx, dir, 0, total.Add)

@@ -49,6 +49,8 @@ type Store interface {
 	Stat(ctx context.Context, name string) (Entry, error)
 	// Read refuses a file larger than limit.
 	Read(ctx context.Context, name string, limit int64) ([]byte, error)
+	// ReadRange fails unless the file has all of those bytes.
+	ReadRange(ctx context.Context, name string, offset, size int64) ([]byte, error)
 	Usage(ctx context.Context, dir string) (Usage, error)
 	// Write puts a small file in place as a whole, and durably.
 	Write(ctx context.Context, name string, data []byte) error

@@ -106,3 +106,20 @@ func (t *Table) findBaseInside(m *Manifest) string {
 	}
 	return ""
 }
+
+// markPlaced passes over the source of a shallow clone, which is a whole table and has no name.
+func (s *Snapshot) markPlaced() {
+	if len(s.bases) == 0 {
+		return
+	}
+	d := &decoder{}
+	for i := range s.Fragments {
+		for _, file := range d.all(s.Fragments[i].raw, fragmentDataFile) {
+			id := d.get(file.b, dataFileBase)
+			chosen := func(b base) bool { return b.id == id.n && (b.named || !b.isRoot) }
+			if id.num != 0 && slices.ContainsFunc(s.bases, chosen) {
+				s.Fragments[i].Placed = true
+			}
+		}
+	}
+}

@@ -18,6 +18,8 @@ type DiskUse struct {
 	Total int64 `json:"total"`
 	// Live is what the versions that stay need.
 	Live int64 `json:"live"`
+	// DeadColumns is what dropped and replaced columns take of the latest version's files. It is no part of Live.
+	DeadColumns int64 `json:"dead_columns,omitempty"`
 	// OldVersions is what only the other versions need.
 	OldVersions int64 `json:"old_versions"`
 	// DeadIndices are index directories that no manifest names.
@@ -80,6 +82,12 @@ func (t *Table) RankedDiskUse(ctx context.Context, s *Snapshot, rank func(versio
 	if err != nil {
 		return use, nil, err
 	}
+	for _, f := range s.Fragments {
+		if len(s.bases) == 0 || !f.elsewhere() {
+			use.DeadColumns += f.DeadColumns
+		}
+	}
+	use.Live -= use.DeadColumns
 	use.Elsewhere = t.bytesElsewhere(s)
 	return use, byRank, nil
 }

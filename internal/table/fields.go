@@ -39,6 +39,7 @@ const (
 	dataFormatVersion = 2
 
 	baseID     = 1
+	baseName   = 2
 	baseIsRoot = 3
 	basePath   = 4
 
@@ -62,12 +63,13 @@ const (
 
 	overlayDataFile = 1
 
-	dataFilePath    = 1
-	dataFileColumns = 2
-	dataFileMajor   = 4
-	dataFileMinor   = 5
-	dataFileSize    = 6
-	dataFileBase    = 7
+	dataFilePath      = 1
+	dataFileColumns   = 2
+	dataFilePositions = 3
+	dataFileMajor     = 4
+	dataFileMinor     = 5
+	dataFileSize      = 6
+	dataFileBase      = 7
 
 	deletionsType        = 1
 	deletionsReadVersion = 2

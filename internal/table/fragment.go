@@ -16,6 +16,11 @@ type Fragment struct {
 	// Payloads is the size of the blobs in its sidecar directories. Managed and
 	// external blobs belong to no fragment, and a compaction does not copy them.
 	Payloads int64
+	// DeadColumns estimates how much of Bytes is in columns that were dropped or, if Replaced is set, written anew.
+	DeadColumns int64
+	Replaced    bool
+	// Placed is set if its writer chose another base path for a data file.
+	Placed bool
 
 	raw       []byte
 	uncounted bool
@@ -30,12 +35,18 @@ type Fragment struct {
 // Live returns the rows that a scan gives.
 func (f Fragment) Live() int64 { return f.Rows - f.Deleted }
 
-// LiveBytes estimates the size of the fragment without its deleted rows.
+// LiveBytes estimates the size of the fragment without its deleted rows and dead columns.
 func (f Fragment) LiveBytes() int64 {
+	bytes := f.Bytes - f.DeadColumns
 	if f.Deleted == 0 || f.Rows == 0 {
-		return f.Bytes
+		return bytes
 	}
-	return int64(float64(f.Bytes) * float64(f.Live()) / float64(f.Rows))
+	return int64(float64(bytes) * float64(f.Live()) / float64(f.Rows))
+}
+
+func (f Fragment) elsewhere() bool {
+	d := &decoder{}
+	return slices.ContainsFunc(d.all(f.raw, fragmentDataFile), func(file field) bool { return d.get(file.b, dataFileBase).num != 0 })
 }
 
 func parseFragment(d *decoder, msg []byte) Fragment {

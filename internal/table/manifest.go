@@ -106,6 +106,7 @@ func parseManifest(file []byte, depth parseDepth) (*Manifest, error) {
 			m.blobDataset = f.n != 0
 		case manifestBase:
 			b := base{id: d.get(f.b, baseID).n, path: d.text(f.b, basePath), isRoot: d.get(f.b, baseIsRoot).n != 0}
+			b.named = d.text(f.b, baseName) != ""
 			m.bases = append(m.bases, b)
 			m.BasePaths = append(m.BasePaths, b.path)
 		case manifestOldTransaction, manifestTransaction:

@@ -17,8 +17,9 @@ var ErrBase = errors.New("a base path does not resolve")
 
 // base is another location that a manifest takes files from.
 type base struct {
-	id   uint64
-	path string
+	named bool
+	id    uint64
+	path  string
 	// isRoot tells a table's directory from one that holds the files directly.
 	isRoot bool
 }

@@ -2,11 +2,8 @@ package table
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -45,7 +42,7 @@ func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (tim
 		return time.Time{}, err
 	}
 	for _, file := range staged[:min(len(staged), mostStagedRead)] {
-		if slices.ContainsFunc(storedColumns(filepath.Join(s.URI, file.Name)), s.lacksColumn) {
+		if slices.ContainsFunc(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx), s.lacksColumn) {
 			return file.ModTime, nil
 		}
 	}
@@ -79,46 +76,4 @@ func (t *Table) unnamedData(ctx context.Context, s *Snapshot, since time.Time) (
 
 func (s *Snapshot) lacksColumn(c Column) bool {
 	return !slices.ContainsFunc(s.Columns, func(own Column) bool { return own.id == c.id })
-}
-
-// A data file ends in a footer, which points to a list of buffers. The first of those describes the file.
-const (
-	dataFooterSize    = 40
-	footerBufferList  = 16
-	bufferEntrySize   = 16
-	maxDescriptorSize = 1 << 20
-
-	descriptorSchema = 1
-	schemaField      = 1
-)
-
-// storedColumns returns none for a file that is unfinished, or in Lance's first format.
-func storedColumns(path string) []Column {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil
-	}
-	read := func(offset, size uint64) []byte {
-		part := make([]byte, size)
-		_, readErr := file.ReadAt(part, int64(offset))
-		err = errors.Join(err, readErr)
-		return part
-	}
-	footer := read(uint64(info.Size()-dataFooterSize), dataFooterSize)
-	entry := read(binary.LittleEndian.Uint64(footer[footerBufferList:]), bufferEntrySize)
-	descriptor := read(binary.LittleEndian.Uint64(entry), min(binary.LittleEndian.Uint64(entry[8:]), maxDescriptorSize))
-	d := &decoder{}
-	var schema Manifest
-	for _, f := range d.all(d.get(descriptor, descriptorSchema).b, schemaField) {
-		schema.addColumn(d, f.b)
-	}
-	if err != nil || d.err != nil {
-		return nil
-	}
-	return schema.Columns
 }

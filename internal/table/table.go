@@ -51,6 +51,8 @@ type Table struct {
 	// sidecars are those of the version that was read last.
 	sidecars map[place]sidecar
 	managed  managedBlobs
+	// deadShares has the part of each measured file that its dead columns take.
+	deadShares map[string]float64
 }
 
 // Open returns a reader for the table in s. It touches nothing.
@@ -113,6 +115,8 @@ func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.measureDeadColumns(ctx, s)
+	s.markPlaced()
 	err = t.readRefs(ctx, s)
 	if err != nil {
 		return nil, err

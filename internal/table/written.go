@@ -34,12 +34,13 @@ func (t *Table) Written(ctx context.Context, planned, latest *Snapshot, outputs 
 	}
 	slices.Sort(outputs)
 	for _, name := range slices.Compact(outputs) {
-		bytes += outputSize(ctx, t.store, name, planned.HasPayloads())
+		bytes += OutputSize(ctx, t.store, name, planned.HasPayloads())
 	}
 	return bytes
 }
 
-func outputSize(ctx context.Context, s store.Store, name string, payloads bool) (bytes int64) {
+// OutputSize measures what RemoveOutput would remove. Payloads says that a data file may have some.
+func OutputSize(ctx context.Context, s store.Store, name string, payloads bool) (bytes int64) {
 	isIndex := strings.HasPrefix(name, indicesDir+"/")
 	if isIndex || payloads {
 		use, _ := s.Usage(ctx, strings.TrimSuffix(name, ".lance"))

@@ -87,7 +87,10 @@ class Planner:
         if release.EXCLUDES_FRAGMENTS:
             others = list(self.rows.keys() - wanted)
             copy = group["copy"] and release.COPIES_PAGES
-            tasks = self.plan(sizes | {"excluded_fragment_ids": others}, copy=copy)
+            plan = self.plan(sizes | {"excluded_fragment_ids": others}, copy=copy)
+            tasks = plan.tasks
+            if not tasks and len(wanted) == 1:
+                tasks = [self.lone_task(plan, wanted[0])]
         else:
             tasks = cut_out(self.longest_runs(), wanted, sizes)
         planned = [fragment_ids(task) for task in tasks]
@@ -97,11 +100,21 @@ class Planner:
             )
         return tasks[0]
 
+    def lone_task(self, plan: Any, number: int) -> Any:
+        """Lance plans none for a fragment whose only waste is in dead columns."""
+        fragment: Any = self.dataset.get_fragment(number)
+        task = {
+            "task": {"fragments": [fragment.metadata.to_json()]},
+            "read_version": self.dataset.version,
+            "options": json.loads(plan.json())["options"],
+        }
+        return CompactionTask.from_json(json.dumps(task))
+
     def plan_longest_runs(self) -> list[Result]:
-        tasks = self.plan({"target_rows_per_fragment": NO_LIMIT}, copy=False)
+        tasks = self.plan({"target_rows_per_fragment": NO_LIMIT}, copy=False).tasks
         return [json.loads(task.json()) for task in tasks]
 
-    def plan(self, chosen: dict[str, Any], *, copy: bool) -> list[Any]:
+    def plan(self, chosen: dict[str, Any], *, copy: bool) -> Any:
         options = chosen | {
             "materialize_deletions": True,
             "materialize_deletions_threshold": 0.0,
@@ -122,7 +135,7 @@ class Planner:
         if CONFIG_PREFIX + "data_storage_version" in self.keys:
             options["data_storage_version"] = self.dataset.data_storage_version
         try:
-            return Compaction.plan(self.dataset, release.compaction_options(options)).tasks
+            return Compaction.plan(self.dataset, release.compaction_options(options))
         except (ValueError, OSError) as error:
             if self.keys and "Invalid user input" in str(error):
                 raise ValueError(f"{error}{self.advice}") from error

@@ -16,6 +16,8 @@ type Thresholds struct {
 	// Count is how many small fragments make a merge worthwhile.
 	Count        int
 	DeletedRatio float64
+	// Dropped and Replaced have such columns count like deleted rows.
+	Dropped, Replaced bool
 }
 
 // Picker picks the groups of a run that each become one fragment. There is a constructor for each motive.
@@ -69,8 +71,12 @@ func (p Picker) Under(bytes int64) Picker {
 	return p.KeepingDeleted()
 }
 
-// Wasteful reports whether a fragment is to be rewritten for its deleted rows.
+// Wasteful reports whether a fragment is to be rewritten for its deleted rows or dead columns.
 func (p Picker) Wasteful(f table.Fragment) bool {
+	counted := p.Dropped && (p.Replaced || !f.Replaced)
+	if counted && f.DeadColumns >= tuning.LeastDeadColumns {
+		return float64(f.Bytes-f.LiveBytes()) > p.DeletedRatio*float64(f.Bytes)
+	}
 	return f.Deleted > 0 && float64(f.Deleted) > p.DeletedRatio*float64(f.Rows)
 }
 

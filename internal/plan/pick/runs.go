@@ -9,6 +9,7 @@ import (
 )
 
 // Run is some neighbouring fragments that the same segments cover. Lance compacts within one only.
+// Either all of them are Placed, or none.
 type Run struct {
 	Fragments []table.Fragment
 	// Segments has, for each index, the position of the covering segment or -1.
@@ -29,7 +30,7 @@ func Runs(snap *table.Snapshot) []Run {
 		for j, x := range snap.Indices {
 			segments[j] = x.SegmentOf(f.ID)
 		}
-		if i == start || !slices.Equal(segments, all[len(all)-1].Segments) {
+		if i == start || f.Placed != snap.Fragments[i-1].Placed || !slices.Equal(segments, all[len(all)-1].Segments) {
 			start = i
 			all = append(all, Run{Segments: slices.Clone(segments)})
 		}

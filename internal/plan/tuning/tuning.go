@@ -29,6 +29,10 @@ const (
 	DominantFragments = 2
 	LeastDominant     = 0.25
 	MostDominant      = 2.0 / 3
+	// LeastDeadColumns is less than a rewrite's own manifests take.
+	LeastDeadColumns = MiB / 16
+	// Columns that are replaced more often than once in ReplacedRest would be dead again just after a rewrite.
+	ReplacedRest = time.Hour
 	// GatherMarkup is how much dearer, for each fragment saved, a wider gathering may be than a narrow one.
 	GatherMarkup = 2
 )
@@ -185,6 +189,14 @@ var ShorterKeeps = []time.Duration{Week, 2 * Day, 12 * time.Hour, time.Hour, 10 
 const (
 	// ArrivalGrace is how long a copy may stall. It is what Lance allows a write that has yet to commit.
 	ArrivalGrace = Week
+	// UncommittedGrace is the same for a file that no version names, and LeftoverSearch how often those are sought.
+	UncommittedGrace = Week
+	LeftoverSearch   = Week
+	// A prune reads every retained manifest, at four requests each in a bucket. Past ShortHistory versions it waits
+	// until it can remove one for every RetainedPerPruned, or else for that part of keep, and LeastPruneWait at least.
+	ShortHistory      = 200
+	RetainedPerPruned = 4
+	LeastPruneWait    = Day
 	// MostUnsealed bounds the witnesses that a seal could replace. Each can hold a whole copy of the table.
 	MostUnsealed = 1
 	// To foresee a table's own cleanup, a step is taken to commit this much later, and this many times, at the most.

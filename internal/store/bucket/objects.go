@@ -115,6 +115,22 @@ func (c *Client) Read(ctx context.Context, key string, limit int64) ([]byte, err
 	}
 }
 
+// ReadRange fails unless the object has all of those bytes.
+func (c *Client) ReadRange(ctx context.Context, key string, offset, size int64) ([]byte, error) {
+	driver, err := c.driver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	body, err := driver.Blobs().NewRangeReader(ctx, key, offset, size, nil)
+	if err != nil {
+		return nil, driver.Explain(Read, err)
+	}
+	defer body.Close()
+	data := make([]byte, size)
+	_, err = io.ReadFull(body, data)
+	return data, err
+}
+
 // Write puts one object.
 func (c *Client) Write(ctx context.Context, key string, data []byte) error {
 	driver, err := c.driver(ctx)
