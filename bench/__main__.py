@@ -10,44 +10,58 @@ import tempfile
 import traceback
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from bench import chart, idle, report, steady, sweep, targets
-from bench.checks import InvalidRunError, elapsed, progress
-from bench.replay import FRESH, KEEPER, NONE, OPTIMIZE, replay
+from bench import chart, idle, live, report, steady, sweep, targets, workload
+from bench.baselines import baseline
+from bench.checks import InvalidRunError, elapsed, progress, require
+from bench.live import KEEPER, OPTIMIZE, SCRIPT, Figures
 from bench.results import Results, setting
 from bench.run import HOME, ROOT, STANDALONE, arguments
 from bench.workload import Workload
 
+CYCLES = 3
+
 
 @dataclass
 class Size:
-    rows: int = 500_000
-    rounds: int = 30
-    latency_queries: int = 21
-    recall_queries: int = 400
+    rows: int = workload.FULL[0]
+    writes: int = workload.FULL[1]
     steady_rows: int = 50_000
     steady_rounds: int = 1000
     looks: int = 60
     directories: int = 300_000
 
 
-TOY = Size(5000, 3, 3, 30, 50_000, 80, 10, 3000)
+TOY = Size(*workload.TOY, 50_000, 80, 10, 3000)
+
+
+def compare(binary: Path, scratch: Path, load: Workload) -> dict[str, Figures]:
+    """optimize() takes most of a core, which would slow the others' queries. So it runs alone."""
+
+    def optimized() -> dict[str, Any]:
+        return asdict(live.run(binary, scratch, load, [OPTIMIZE])[OPTIMIZE])
+
+    theirs = Figures(**baseline(f"optimize-{load.kind}", optimized))
+    return {OPTIMIZE: theirs} | live.run(binary, scratch, load, [SCRIPT, KEEPER])
+
+
+def require_cycles(kind: str, figures: Figures) -> None:
+    """The largest kind of compaction must have come round often enough."""
+    sizes = [step.get("figures", {}).get("bytes_rewritten", 0) for step in figures.steps]
+    cycles = sum(size >= max(sizes) / 2 for size in sizes)
+    require(cycles >= CYCLES, f"{kind}: the run spans only {cycles} of its largest compactions")
 
 
 def measure(args: argparse.Namespace, scratch: Path, results: Results) -> None:
     binary, size = args.binary, TOY if args.quick else Size()
     for kind in "append", "upsert":
         if kind in args.only:
-            load, arms = Workload(kind, size.rows, size.rounds), [NONE, OPTIMIZE, KEEPER, FRESH]
-            results.workloads[kind] = replay(
-                binary, scratch, load, arms, size.latency_queries, size.recall_queries
-            )
-    if "scale" in args.only:
-        if "append" in results.workloads:
-            results.scale[size.rows] = results.workloads["append"]
-        for rows in {size.rows // 10, size.rows} - results.scale.keys():
-            load = Workload("append", rows, size.rounds)
-            results.scale[rows] = replay(binary, scratch, load, [OPTIMIZE, KEEPER])
+            load = Workload(kind, size.rows, size.writes)
+            results.workloads[kind] = compare(binary, scratch, load)
+    for kind, arms in results.workloads.items():
+        if not args.quick:
+            require_cycles(kind, arms[KEEPER])
     if "steady" in args.only:
         results.steady = steady.measure(binary, scratch, size.steady_rows, size.steady_rounds)
     if "idle" in args.only:

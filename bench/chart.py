@@ -10,15 +10,13 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
 
-from bench.replay import FRESH, KEEPER, NONE, OPTIMIZE, Figures
-from bench.workload import WRITE_ROWS, WRITES_PER_ROUND
+from bench.live import KEEPER, OPTIMIZE, SCRIPT, Figures
 
 _INK = "#7a828c"
 _LINES: dict[str, dict[str, Any]] = {
-    NONE: {"color": "#b262c9", "linewidth": 1.5},
+    SCRIPT: {"color": "#b262c9", "linewidth": 1.5},
     OPTIMIZE: {"color": "#d2691e", "linewidth": 2},
     KEEPER: {"color": "#2484e4", "linewidth": 2.5},
-    FRESH: {"color": _INK, "linewidth": 1.2, "linestyle": "--"},
 }
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -41,30 +39,24 @@ _STYLE: Any = {
 
 
 def _written(axes: Any, arms: dict[str, Figures]) -> None:
-    for name in OPTIMIZE, KEEPER:
-        sizes = [0, *(size / 1e6 for size in arms[name].upkeep_by_round)]
-        writes = [number * WRITES_PER_ROUND for number in range(len(sizes))]
-        axes.plot(writes, sizes, **_LINES[name])
-        axes.annotate(
-            f"{sizes[-1]:,.0f}",
-            (writes[-1], sizes[-1]),
-            xytext=(4, -3),
-            textcoords="offset points",
-            color=_LINES[name]["color"],
-            weight="bold",
-        )
-    axes.set_xlim(0, writes[-1])
-    axes.set_ylim(bottom=0)
+    """The last point takes in the work that was owed."""
+    for name, style in _LINES.items():
+        points = [(at, size) for at, size in arms[name].bytes_over_time if at > 5]
+        points.append((points[-1][0] + 10, arms[name].upkeep_bytes))
+        axes.plot([at for at, _ in points], [size / 1e6 for _, size in points], **style)
+    _log_scale(axes, [10, 30, 100, 300, 1000, 3000, 10_000, 30_000])
 
 
 def _latency(axes: Any, arms: dict[str, Figures]) -> None:
     for name, style in _LINES.items():
-        p50 = arms[name].p50_by_round
-        writes = [number * WRITES_PER_ROUND for number in p50]
-        axes.plot(writes, [p["mean"] for p in p50.values()], label=name, **style)
+        axes.plot(*zip(*arms[name].p50_over_time, strict=True), label=name, **style)
+    _log_scale(axes, [1, 2, 3, 5, 10, 20, 50])
+
+
+def _log_scale(axes: Any, ticks: list[int]) -> None:
     axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    axes.set_yticks([t for t in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if low <= t <= high])
+    low, high = min(axes.get_ylim()[0], ticks[0]), axes.get_ylim()[1]
+    axes.set_yticks([tick for tick in ticks if low <= tick <= high])
     axes.yaxis.set_minor_locator(NullLocator())
 
 
@@ -76,12 +68,12 @@ def draw(workloads: dict[str, dict[str, Figures]], path: Path) -> None:
             _written(left, arms)
             _latency(right, arms)
             left.set_title(f"{kind.title()}s: MB written by upkeep")
-            right.set_title(f"{kind.title()}s: query p50 in ms (log scale)")
+            right.set_title(f"{kind.title()}s: query p50 to a fresh rebuild's")
             for axes in left, right:
                 axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         for axes in grid[-1]:
-            axes.set_xlabel(f"writes of {WRITE_ROWS} rows")
+            axes.set_xlabel("seconds")
         handles, labels = grid[0][1].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside upper center", ncols=4, frameon=False)
+        figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False)
         path.parent.mkdir(exist_ok=True)
         figure.savefig(path, transparent=True, metadata={"Date": None, "Creator": None})

@@ -18,7 +18,7 @@ from pathlib import Path
 from bench import tables
 from bench.checks import require
 from bench.keeper import Keeper
-from bench.optimizer import Optimizer
+from bench.rival import Rival
 
 PACE = 0.15
 WARM_UP = 20
@@ -73,7 +73,7 @@ def measure(binary: Path, scratch: Path, rows: int, count: int) -> Idle:
     with Keeper(binary, path) as keeper:
         look = _cost(keeper.notify, keeper.daemon_cpu, count, PACE) / looks
     require(not ledger.take(), "idle: lancekeeper wrote to the table")
-    with Optimizer(path) as optimizer:
+    with Rival.optimize(path) as optimizer:
         paced = _cost(optimizer.upkeep, optimizer.cpu_so_far, count, PACE) / count
         tight = _cost(optimizer.upkeep, optimizer.cpu_so_far, count, 0) / count
     require(not ledger.take(), "idle: optimize() wrote to the table, so it was not idle")

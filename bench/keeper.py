@@ -1,9 +1,8 @@
-"""The real lancekeeper daemon, driven at the benchmark's cadence.
+"""The real lancekeeper daemon.
 
-The policy is the built-in one plus `oldest_client`, and `stale_handles: false` since the table's
-indices are new and its handle refreshes. Otherwise only the cadence is set: no cooldown, no
-filesystem trigger, and one event on the embedded NATS server when upkeep is wanted. The daemon
-is paused during writes so that, like optimize(), it never sees half a round.
+The policy is the built-in one plus `oldest_client` and a cooldown. It also has `stale_handles: false`,
+since the table's indices are new, and would otherwise hold back compaction for a day. The daemon
+hears of commits from the filesystem, or only by events on its embedded NATS server.
 
 CPU is the rusage of the daemon and the workers it reaped, from start to exit, so it includes
 start-up and Python's imports. Peak memory is the sum of the daemon's and the worker's peaks.
@@ -14,11 +13,10 @@ import contextlib
 import ctypes
 import json
 import os
-import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,7 +27,7 @@ from bench import nats
 from bench.checks import require
 
 # The Lance release in the lancedb that writes the tables.
-CLIENT = {"0.34.0": "8", "0.40.0": "13"}[version("lancedb")]
+CLIENT = {"0.34.0": "8", "0.42.1": "15"}[version("lancedb")]
 
 
 def peak_memory(pid: int) -> int:
@@ -48,14 +46,18 @@ def write_policy(table: Path, defaults: dict[str, Any], **top: Any) -> Path:
     return path
 
 
+def engine_python(binary: Path) -> str:
+    return json.loads(subprocess.check_output([binary, "engine", "info", "--json"]))["python"]
+
+
 def pylance(binary: Path, job: str, *args: object) -> str:
     """Run a job with the engine's own pylance."""
-    python = json.loads(subprocess.check_output([binary, "engine", "info", "--json"]))["python"]
+    python = engine_python(binary)
     script = Path(__file__).parent / "parts" / "_pylance_jobs.py"
     return subprocess.check_output([python, "-I", script, job, *map(str, args)], text=True)
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
@@ -64,14 +66,20 @@ class Keeper:
     """A running daemon on one table. Use it as a context manager."""
 
     def __init__(
-        self, binary: Path, table: Path, log_level: str = "info", rescan: str = "off", **rules: Any
+        self,
+        binary: Path,
+        table: Path,
+        log_level: str = "info",
+        rescan: str = "off",
+        watch: bool = False,
+        **rules: Any,
     ) -> None:
-        self._binary, self._table, self._port = binary, table, _free_port()
+        self._binary, self._table, self._port = binary, table, free_port()
         server = {"url": f"nats://127.0.0.1:{self._port}", "embedded": True}
         self._policy = write_policy(
             table,
             {"oldest_client": CLIENT, "stale_handles": False, "cooldown": 0, **rules},
-            triggers={"filesystem": False, "rescan": rescan, "nats": server},
+            triggers={"filesystem": watch, "rescan": rescan, "nats": server},
         )
         self._log, self._log_level = table.with_suffix(".log"), log_level
         self.peak_memory = 0
@@ -110,20 +118,24 @@ class Keeper:
     def notify(self) -> None:
         self._nats.commit(str(self._table))
 
-    @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        self._daemon.send_signal(signal.SIGSTOP)
-        yield
-        self._daemon.send_signal(signal.SIGCONT)
-
     def upkeep(self) -> None:
         """Send one event, and return once nothing more is due."""
         self._nats.heard.clear()
         self.notify()
         self._wait(self._settled, "settle")
         for outcome in self.outcomes:
-            require(outcome["outcome"] == "ok", f"a step failed: {outcome}; see {self._log}")
-        self.peak_memory = max(self.peak_memory, sum(peak_memory(p.pid) for p in self._family()))
+            ended_well = outcome["outcome"] in ("ok", "conflict")
+            require(ended_well, f"a step failed: {outcome}; see {self._log}")
+        self.note_memory()
+
+    def note_memory(self) -> None:
+        with contextlib.suppress(OSError):  # a worker may just have ended
+            now = sum(peak_memory(process.pid) for process in self._family())
+            self.peak_memory = max(self.peak_memory, now)
+
+    def bytes_removed(self) -> int:
+        """The output of lost and repeated tries."""
+        return sum(step.get("figures", {}).get("bytes_removed", 0) for step in self.outcomes)
 
     def _settled(self) -> bool:
         self._nats.heard.wait(0.5)
@@ -131,7 +143,7 @@ class Keeper:
         self._nats.heard.clear()
         report = self.command("plan")["tables"][0]
         self.summary = report["table"]
-        due = any(step["run"] for step in report["steps"])
+        due = any(step["run"] or step.get("waiting") for step in report["steps"])
         return not (due or self._in_pass() or self._nats.heard.is_set())
 
     def _in_pass(self) -> bool:

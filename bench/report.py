@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 
-from bench.replay import Figures
+from bench.live import Figures
 from bench.results import Results
 from bench.targets import Line, megabytes
 
@@ -12,22 +12,26 @@ def _size(size: int) -> str:
     return megabytes(size) if size else "-"
 
 
+def _latency(figures: Figures, kind: str) -> str:
+    return f"{figures.p50[kind]:.2f} ms, fresh {figures.fresh_p50[kind]:.2f}"
+
+
 _ROWS: dict[str, Callable[[Figures], str]] = {
     "written by the writer": lambda f: _size(f.writer_bytes),
     "written by upkeep": lambda f: _size(f.upkeep_bytes),
-    "  of that, indices": lambda f: _size(f.upkeep_by_directory.get("_indices", 0)),
-    "upkeep CPU": lambda f: f"{f.cpu_seconds:.1f} s" if f.cpu_seconds else "-",
+    "  of that, owed at the end": lambda f: _size(f.owed_bytes),
+    "upkeep CPU": lambda f: f"{f.cpu_seconds:.1f} s",
     "upkeep peak memory": lambda f: _size(f.peak_memory),
-    "peak disk": lambda f: _size(f.peak_disk),
-    "index directories": lambda f: str(f.index_directories),
-    "fragments": lambda f: str(f.fragments),
-    "most segments in an index": lambda f: str(f.segments),
-    "unindexed rows": lambda f: f"{f.unindexed_rows:,}",
-    "key p50": lambda f: f"{f.p50('key'):.2f} ms",
-    "text p50": lambda f: f"{f.p50('text'):.2f} ms",
-    "vector p50": lambda f: f"{f.p50('vector'):.2f} ms",
-    "geometric mean": lambda f: f"{f.p50():.2f} ms",
-    "recall@10": lambda f: f"{statistics.mean(r):.3f}" if (r := f.recall_by_query) else "-",
+    "rounds or steps": lambda f: str(len(f.steps)),
+    "  of those, failed": lambda f: str(f.failed_rounds),
+    "failed writes": lambda f: str(f.failed_writes),
+    "fragments at the end": lambda f: str(f.fragments),
+    "most segments at the end": lambda f: str(f.segments),
+    "key p50": lambda f: _latency(f, "key"),
+    "text p50": lambda f: _latency(f, "text"),
+    "vector p50": lambda f: _latency(f, "vector"),
+    "geometric mean": lambda f: _latency(f, "mean"),
+    "recall@10": lambda f: f"{statistics.mean(f.recall_by_query):.3f}",
 }
 
 

@@ -12,7 +12,7 @@ import lancedb
 import psutil
 
 from bench.idle import Idle
-from bench.replay import Figures
+from bench.live import Figures
 from bench.steady import Steady
 from bench.sweep import Sweep
 
@@ -22,8 +22,6 @@ class Results:
     setting: dict[str, str]
     # Arms by name, under "append" and "upsert".
     workloads: dict[str, dict[str, Figures]] = field(default_factory=dict)
-    # Arms by name, under the size of the table that took the appends.
-    scale: dict[int, dict[str, Figures]] = field(default_factory=dict)
     steady: Steady | None = None
     idle: Idle | None = None
     sweep: dict[str, Sweep] = field(default_factory=dict)

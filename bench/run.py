@@ -1,4 +1,4 @@
-"""Compare lancekeeper with lancedb's optimize() on a timer, and with no upkeep.
+"""Compare lancekeeper with lancedb's optimize() on a timer, and with a script on pylance.
 
 Prints every figure against its target, and exits with 1 if one is missed. Linux only.
 The first run makes a virtual environment and builds the base tables, all under .tools/.
@@ -14,7 +14,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".tools" / "bench"
 STANDALONE = sorted(path.stem for path in (ROOT / "bench" / "parts").glob("[a-z]*.py"))
-PARTS = ["append", "upsert", "scale", "steady", "idle", "sweep", *STANDALONE]
+PARTS = ["append", "upsert", "steady", "idle", "sweep", *STANDALONE]
+# These are about tables that are being written, and take under an hour together.
+USUAL = ["append", "upsert", "writers", "prune", "quiet"]
 
 
 def parts(text: str) -> list[str]:
@@ -28,7 +30,10 @@ def parts(text: str) -> list[str]:
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, required=True, help="the lancekeeper to measure")
-    parser.add_argument("--only", type=parts, default=PARTS, help=f"some of {','.join(PARTS)}")
+    parser.add_argument("--only", type=parts, default=USUAL, help=f"some of {','.join(PARTS)}")
+    parser.add_argument(
+        "--reuse", action="store_true", help="take the runs without lancekeeper from the last time"
+    )
     parser.add_argument(
         "--quick", action="store_true", help="toy sizes: tests the harness, and judges no target"
     )
@@ -63,7 +68,7 @@ def main() -> None:
         sys.exit(f"setting up failed: {error}")
     command = [str(python), "-m", "bench", f"--binary={args.binary}", "--only", ",".join(args.only)]
     os.chdir(ROOT)
-    os.execv(python, command + ["--quick"] * args.quick)
+    os.execv(python, command + ["--quick"] * args.quick + ["--reuse"] * args.reuse)
 
 
 if __name__ == "__main__":

@@ -56,10 +56,9 @@ def measure(binary: Path, scratch: Path, rows: int, rounds: int) -> Steady:
             slots = rng.choice(rows, 2 * BATCH, replace=False)
             changed, doomed = slots[:BATCH], slots[BATCH:]
             new = rows + number * BATCH + np.arange(BATCH)
-            with keeper.paused():
-                table.add(relabel(new))
-                table.merge_insert("id").when_matched_update_all().execute(relabel(live[changed]))
-                table.delete(f"id IN ({','.join(map(str, live[doomed]))})")
+            table.add(relabel(new))
+            table.merge_insert("id").when_matched_update_all().execute(relabel(live[changed]))
+            table.delete(f"id IN ({','.join(map(str, live[doomed]))})")
             live[doomed] = new
             keeper.upkeep()
             table.checkout_latest()

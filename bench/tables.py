@@ -7,10 +7,12 @@ Training takes no seed, and at times leaves a partition nearly empty. optimize()
 then rewrites the whole table once more. To spare it that bad luck, such a table is built again.
 """
 
+import contextlib
 import hashlib
 import os
 import shutil
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +22,13 @@ from lancedb.index import FTS, BTree, IvfPq
 
 from bench.checks import InvalidRunError, progress, require
 from bench.run import HOME
-from bench.workload import Workload, base_rows
+from bench.workload import WRITE_ROWS, Workload, base_rows
 
 
 def open_table(path: Path) -> Any:
     """Open a table on a connection of its own, so that no two share a cache."""
-    return lancedb.connect(path.parent).open_table(path.stem)
+    connection = lancedb.connect(path.parent, read_consistency_interval=timedelta(0))
+    return connection.open_table(path.stem)
 
 
 def create(path: Path, rows: pa.Table) -> Any:
@@ -37,9 +40,9 @@ def base(rows: int) -> Path:
 
 
 def fresh(load: Workload) -> Path:
-    """The workload's final rows, written and indexed from scratch."""
+    """The rows as they are half way through the workload, written and indexed from scratch."""
     inputs = [[keys.tolist() for keys in load.keys], load.write(0).to_pylist()]
-    return _cached(f"{load.kind}-{load.rows}", inputs, load.final_rows)
+    return _cached(f"{load.kind}-{load.rows}", inputs, lambda: load.rows_after(load.writes // 2))
 
 
 def _cached(name: str, inputs: list[Any], rows: Callable[[], pa.Table]) -> Path:
@@ -88,6 +91,21 @@ def index_directories(path: Path) -> int:
     return len(os.listdir(path / "_indices"))
 
 
+def size(path: Path) -> int:
+    """Passes over the files that vanish meanwhile."""
+    total = 0
+    for directory, _, names in os.walk(path):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.stat(os.path.join(directory, name)).st_size
+    return total
+
+
+def rows_bytes(base: Path, load: Workload) -> int:
+    """What a workload's writes take when they are stored as the base table's rows are."""
+    return size(base / "data") * load.writes * WRITE_ROWS // load.rows
+
+
 class Ledger:
     """Counts the bytes of every file that appears under a table, or is replaced there."""
 
@@ -108,7 +126,3 @@ class Ledger:
                     new[top] = new.get(top, 0) + stat.st_size
         self._files = files
         return new
-
-    @property
-    def on_disk(self) -> int:
-        return sum(self._files.values())

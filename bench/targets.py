@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bench import steady
-from bench.replay import FRESH, KEEPER, OPTIMIZE, Figures
+from bench.live import KEEPER, OPTIMIZE, SCRIPT, Figures
 from bench.results import Results
 
 
@@ -22,14 +22,14 @@ def megabytes(size: float) -> str:
     return f"{size / 1e6:,.0f} MB"
 
 
-def fewer(figure: str, ours: float, theirs: float, unit: str, least: int | None = None) -> Line:
+def fewer(figure: str, ours: float, theirs: float, unit: str, least: float | None = None) -> Line:
     measured = f"{theirs / ours:.2f}x fewer: {ours:,.1f} against {theirs:,.1f} {unit}"
     if least is None:
         return Line("  " + figure, measured)
     return Line(figure, measured, f"{least}x fewer", theirs >= least * ours)
 
 
-def _within(figure: str, ours: float, theirs: float, unit: str, most: float | None = None) -> Line:
+def within(figure: str, ours: float, theirs: float, unit: str, most: float | None = None) -> Line:
     measured = f"{ours / theirs:.3f}x: {ours:,.2f} against {theirs:,.2f} {unit}"
     if most is None:
         return Line("  " + figure, measured)
@@ -37,21 +37,21 @@ def _within(figure: str, ours: float, theirs: float, unit: str, most: float | No
 
 
 def _workload(kind: str, arms: dict[str, Figures]) -> Iterator[Line]:
-    ours, theirs, fresh = arms[KEEPER], arms[OPTIMIZE], arms[FRESH]
-    a, b = ours.upkeep_bytes / 1e6, theirs.upkeep_bytes / 1e6
-    yield fewer(f"{kind}: bytes written", a, b, "MB", 10 if kind == "append" else 3)
-    writers = ours.writer_bytes / 1e6, theirs.writer_bytes / 1e6
-    yield fewer("with the writer's own bytes", a + writers[0], b + writers[1], "MB")
-    if ours.owed_bytes:
-        yield fewer("with the merges still owed", a + ours.owed_bytes / 1e6, b, "MB")
-    if kind == "append":
-        yield fewer("append: CPU seconds", ours.cpu_seconds, theirs.cpu_seconds, "s", 4)
-    yield _within(f"{kind}: query p50 to optimize()'s", ours.p50(), theirs.p50(), "ms", 1)
-    yield _within(f"{kind}: query p50 to a fresh rebuild's", ours.p50(), fresh.p50(), "ms", 1.5)
-    yield _within("the same for optimize()", theirs.p50(), fresh.p50(), "ms")
-    last = max(ours.p50_by_round)
-    at_end = ours.p50_by_round[last]["mean"], fresh.p50_by_round[last]["mean"]
-    yield _within("in the last round alone", *at_end, "ms")
+    ours, theirs, script = arms[KEEPER], arms[OPTIMIZE], arms[SCRIPT]
+    appends = kind == "append"
+    a, b, c = (arm.upkeep_bytes / 1e6 for arm in (ours, theirs, script))
+    yield fewer(f"{kind}: bytes against optimize()", a, b, "MB", 12 if appends else 4)
+    yield fewer(f"{kind}: bytes against the best script", a, c, "MB", 1.5)
+    p50 = ours.p50["mean"]
+    yield within(f"{kind}: query p50 to the best script's", p50, script.p50["mean"], "ms", 1)
+    if appends:
+        yield within("append: bytes for each byte appended", a, ours.rows_bytes / 1e6, "MB", 3)
+    fresh, most = ours.fresh_p50["mean"], 1.2 if appends else 1.5
+    yield within(f"{kind}: query p50 to a fresh rebuild's", p50, fresh, "ms", most)
+    yield within("the same for optimize()", theirs.p50["mean"], theirs.fresh_p50["mean"], "ms")
+    yield fewer(f"{kind}: CPU against optimize()", ours.cpu_seconds, theirs.cpu_seconds, "s", 6)
+    memory = ours.peak_memory / 1e6, theirs.peak_memory / 1e6
+    yield within(f"{kind}: peak memory to optimize()'s", *memory, "MB", 1)
 
     gaps = [x - y for x, y in zip(ours.recall_by_query, theirs.recall_by_query, strict=True)]
     gap, error = statistics.mean(gaps), statistics.stdev(gaps) / len(gaps) ** 0.5
@@ -62,14 +62,6 @@ def _workload(kind: str, arms: dict[str, Figures]) -> Iterator[Line]:
 def judge(results: Results) -> Iterator[Line]:
     for kind, arms in results.workloads.items():
         yield from _workload(kind, arms)
-    if len(results.scale) == 2:
-        small, large = sorted(results.scale)
-        for name, figure, most in (
-            (KEEPER, f"scale: bytes on {large:,} rows to {small:,}", 1.5),
-            (OPTIMIZE, "the same for optimize()", None),
-        ):
-            a, b = (results.scale[rows][name].upkeep_bytes / 1e6 for rows in (large, small))
-            yield _within(figure, a, b, "MB", most)
     if run := results.steady:
         for figure in steady.FIGURES:
             first, second = run.maxima(figure)
@@ -86,6 +78,6 @@ def judge(results: Results) -> Iterator[Line]:
     if results.sweep:
         ours, find = results.sweep["lancekeeper"], results.sweep["find"]
         a, b = statistics.mean(ours.seconds), statistics.mean(find.seconds)
-        yield _within(f"sweep: time for {ours.directories:,} to find's", a, b, "s", 1)
+        yield within(f"sweep: time for {ours.directories:,} to find's", a, b, "s", 1)
         measured = f"{megabytes(ours.peak_memory)}; find {megabytes(find.peak_memory)}"
         yield Line("sweep: peak memory", measured, "under 100 MB", ours.peak_memory < 100e6)

@@ -6,17 +6,18 @@ That is about 1,130 bytes on disk.
 
 append  Each write adds 200 new rows.
 upsert  Each write is a merge_insert of 190 existing keys, drawn uniformly, and 10 new ones.
-        On 500,000 rows the first fragment passes 10% deleted near write 280.
+        On 500,000 rows the first fragment passes 10% deleted every 280 writes.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
 
 WRITE_ROWS = 200
-WRITES_PER_ROUND = 10
+WRITE_SECONDS = 0.4
+ROUND_SECONDS = 4
 UPDATED_ROWS = 190
 VOCABULARY = 65_000
 WORDS_PER_ROW = 30
@@ -24,6 +25,10 @@ DIMENSIONS = 256
 SUBSPACE = 24
 # New keys start here whatever the table's size, so that every size takes the same appends.
 FIRST_NEW_KEY = 10**9
+
+# Rows and writes. The full size takes in three reclaims of the largest fragment.
+FULL = 500_000, 1000
+TOY = 5000, 60
 
 _BASE, _WRITE, _KEYS, _QUERY, _LANGUAGE = range(5)
 
@@ -64,6 +69,7 @@ def _rows(keys: np.ndarray, *seed: int) -> pa.Table:
     )
 
 
+@cache
 def base_rows(count: int) -> pa.Table:
     return _rows(np.arange(count), _BASE)
 
@@ -87,7 +93,7 @@ def rare_words(count: int) -> list[str]:
 class Workload:
     kind: str
     rows: int
-    rounds: int
+    writes: int
 
     @cached_property
     def keys(self) -> list[np.ndarray]:
@@ -95,7 +101,7 @@ class Workload:
         rng = np.random.default_rng(_KEYS)
         updated = UPDATED_ROWS if self.kind == "upsert" else 0
         added, writes = WRITE_ROWS - updated, []
-        for n in range(self.rounds * WRITES_PER_ROUND):
+        for n in range(self.writes):
             old = rng.choice(self.rows + n * added, updated, replace=False)
             old[old >= self.rows] += FIRST_NEW_KEY - self.rows
             writes.append(np.concatenate([old, FIRST_NEW_KEY + n * added + np.arange(added)]))
@@ -104,17 +110,13 @@ class Workload:
     def write(self, n: int) -> pa.Table:
         return _rows(self.keys[n], _WRITE, n)
 
-    def keys_after(self, writes: int) -> np.ndarray:
-        return np.unique(np.concatenate([np.arange(self.rows), *self.keys[:writes]]))
+    def query_ids(self, count: int) -> list[str]:
+        """Ids drawn uniformly from those that the table has from the start."""
+        return [key_id(key) for key in np.random.default_rng([_QUERY, 2]).choice(self.rows, count)]
 
-    def query_ids(self, writes: int, count: int) -> list[str]:
-        """Ids drawn uniformly from those in the table after so many writes."""
-        rng = np.random.default_rng([_QUERY, 2, writes])
-        return [key_id(key) for key in rng.choice(self.keys_after(writes), count)]
-
-    def final_rows(self) -> pa.Table:
-        """What the table must hold at the end, worked out without Lance."""
-        keys = np.concatenate([np.arange(self.rows), *self.keys])
-        rows = pa.concat_tables([base_rows(self.rows), *map(self.write, range(len(self.keys)))])
+    def rows_after(self, writes: int) -> pa.Table:
+        """What the table must hold then, worked out without Lance."""
+        keys = np.concatenate([np.arange(self.rows), *self.keys[:writes]])
+        rows = pa.concat_tables([base_rows(self.rows), *map(self.write, range(writes))])
         _, from_end = np.unique(keys[::-1], return_index=True)
         return rows.take(np.sort(len(keys) - 1 - from_end))

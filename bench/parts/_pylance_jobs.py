@@ -44,6 +44,25 @@ def open_and_list(path: Path) -> None:
     print(time.perf_counter() - start, len(fragments), flush=True)
 
 
+def history(path: Path) -> None:
+    dataset = lance.dataset(path)
+    writes = lance.LanceOperation.Append, lance.LanceOperation.Delete, lance.LanceOperation.Update
+    versions = []
+    for version in dataset.versions():
+        figures = {name: int(value) for name, value in version["metadata"].items()}
+        transaction: Any = dataset.read_transaction(version["version"])
+        deleted = figures["total_deletion_file_rows"]
+        versions.append(
+            {
+                "time": version["timestamp"].timestamp(),
+                "upkeep": not isinstance(transaction.operation, writes),
+                "fragments": figures["total_fragments"],
+                "deleted_share": deleted / (deleted + figures["total_rows"]),
+            }
+        )
+    print(json.dumps(versions), flush=True)
+
+
 def from_parquet(path: Path, source: str, per_fragment: str) -> None:
     lance.write_dataset(pq.read_table(source), path, max_rows_per_file=int(per_fragment))
 

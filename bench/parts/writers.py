@@ -1,24 +1,27 @@
-"""What upkeep costs four busy writers: failed writes and commit time, with the daemon and without.
+"""Four writers that never pause, for five minutes, with the daemon and without.
 
-The policy is the built-in one with a short cooldown, so that a run of half a minute holds many
-steps. The writers are the ones in torture/contention.
+The writers are the ones in torture/contention, on 60,000 rows. The daemon has a cooldown of 5 s.
+Afterwards every version of the table is read, so the figures are the worst that it ever had.
+The bound on fragments counts the writers' commits in the ten seconds before each version.
 """
 
-import contextlib
 import json
 import statistics
 import subprocess
 import sys
-from collections import Counter
-from collections.abc import Iterator
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
-from bench import tables
-from bench.checks import require
-from bench.keeper import write_policy
+from bench.baselines import baseline
+from bench.checks import progress, require
+from bench.keeper import Keeper, pylance
 from bench.run import ROOT
 from bench.targets import Line
+
+COOLDOWN = 5
+SPARE_FRAGMENTS = 48
+MOST_DELETED = 0.2
 
 
 def _contention(*args: object) -> str:
@@ -28,52 +31,74 @@ def _contention(*args: object) -> str:
     return done.stdout
 
 
-@contextlib.contextmanager
-def _daemon(binary: Path, table: Path) -> Iterator[None]:
-    policy = write_policy(table, {"cooldown": "2s"}, listen="off")
-    with table.with_suffix(".log").open("w") as log:
-        command = [str(binary), "run", "--config", str(policy), "--log-format=json"]
-        daemon = subprocess.Popen(command, stderr=log)
-    try:
-        yield
-        require(daemon.poll() is None, f"the daemon exited; see {log.name}")
-    finally:
-        daemon.terminate()
-        daemon.wait()
-
-
-def _steps(table: Path) -> Counter[str]:
-    entries = map(json.loads, table.with_suffix(".log").read_text().splitlines())
-    return Counter(f"{x['action']} {x['outcome']}" for x in entries if "outcome" in x)
-
-
-def _write(kind: str, table: Path, changes: int) -> dict[str, Any]:
-    result: dict[str, Any] = json.loads(_contention(kind, table, changes))
+def _write(kind: str, table: Path, seconds: int) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(_contention(kind, table, seconds))
     require(result["rows_right"], f"{table} does not hold the rows that were written")
     percentiles = statistics.quantiles(result["seconds"], n=100, method="inclusive")
-    fragments = tables.fragments(tables.open_table(table))
-    return result | {"p50": percentiles[49], "p99": percentiles[98], "fragments": fragments}
+    return result | {"p50": percentiles[49], "p99": percentiles[98], "max": max(result["seconds"])}
+
+
+def _alone(kind: str, table: Path, seconds: int) -> dict[str, Any]:
+    _contention("create", table, 60_000)
+    return _write(kind, table, seconds)
+
+
+def _levels(binary: Path, kind: str, table: Path) -> list[Line]:
+    versions = json.loads(pylance(binary, "history", table))
+    writes = [v["time"] for v in versions if not v["upkeep"]]
+
+    def allowed(version: dict[str, Any]) -> int:
+        recent = bisect_left(writes, version["time"] + 1e-6)
+        return recent - bisect_left(writes, version["time"] - 2 * COOLDOWN) + SPARE_FRAGMENTS
+
+    worst = max(versions, key=lambda v: v["fragments"] - allowed(v))
+    most = max(v["fragments"] for v in versions)
+    deleted = max(v["deleted_share"] for v in versions)
+    return [
+        Line(
+            f"writers, {kind}: fragments",
+            f"{most} at most; nearest the bound, {worst['fragments']} of {allowed(worst)}",
+            "two cooldowns' commits + 48",
+            worst["fragments"] <= allowed(worst),
+        ),
+        Line("the same: deleted rows", f"{deleted:.1%} at most", "20%", deleted <= MOST_DELETED),
+    ]
+
+
+def _lost(steps: list[dict[str, Any]]) -> Line:
+    def total(name: str) -> int:
+        return sum(step.get("figures", {}).get(name, 0) for step in steps)
+
+    share = total("bytes_lost") / total("bytes_written")
+    measured = f"{share:.1%} of {total('bytes_written') / 1e6:,.0f} MB"
+    return Line("the same: bytes of lost rewrites", measured, "under 5%", share < 0.05)
+
+
+def _cost_to_writers(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Line]:
+    def both(figure: str) -> str:
+        return f"{ours[figure] * 1e3:,.0f} ms with, {theirs[figure] * 1e3:,.0f} ms without"
+
+    a, b = len(ours["failures"]), len(theirs["failures"])
+    failed = f"{a} of {len(ours['seconds']):,} with, {b} of {len(theirs['seconds']):,} without"
+    return [
+        Line("the same: failed writes", failed, "no more", a <= b),
+        Line("the same: p99 commit time", both("p99"), "no more", ours["p99"] <= theirs["p99"]),
+        Line("  p50", both("p50")),
+        Line("  longest", both("max")),
+    ]
+
+
+def _compare(binary: Path, scratch: Path, kind: str, seconds: int) -> list[Line]:
+    alone, kept = (scratch / f"writers-{kind}-{arm}.lance" for arm in ("alone", "kept"))
+    theirs = baseline(f"writers-{kind}", lambda: _alone(kind, alone, seconds))
+    progress(f"writers, {kind}: with the daemon")
+    _contention("create", kept, 60_000)
+    with Keeper(binary, kept, cooldown=f"{COOLDOWN}s", watch=True) as keeper:
+        ours = _write(kind, kept, seconds)
+        keeper.upkeep()
+    return [*_levels(binary, kind, kept), _lost(keeper.outcomes), *_cost_to_writers(ours, theirs)]
 
 
 def lines(binary: Path, scratch: Path, quick: bool) -> list[Line]:
-    changes, found = 20 if quick else 100, []
-    for kind in "upsert", "delete-then-add":
-        alone, kept = (scratch / f"writers-{kind}-{arm}.lance" for arm in ("alone", "kept"))
-        _contention("create", alone)
-        tables.clone(alone, kept)
-        theirs = _write(kind, alone, changes)
-        with _daemon(binary, kept):
-            ours = _write(kind, kept, changes)
-        steps = _steps(kept)
-        require(any(x.endswith(" ok") for x in steps), f"the daemon got nothing done on {kept}")
-
-        a, b = len(ours["failures"]), len(theirs["failures"])
-        measured = f"{a} with the daemon, {b} without, of {len(ours['seconds'])}"
-        found.append(Line(f"writers, {kind}: failed writes", measured, "no more", a <= b))
-        for figure in "p99", "p50":
-            measured = f"{ours[figure] * 1e3:,.0f} ms with, {theirs[figure] * 1e3:,.0f} ms without"
-            found.append(Line(f"  {figure} commit time", measured))
-        measured = f"{ours['fragments']} with, {theirs['fragments']} without"
-        found.append(Line("  fragments at the end", measured))
-        found.append(Line("  steps", ", ".join(f"{steps[x]} {x}" for x in sorted(steps))))
-    return found
+    kinds = "upsert", "delete-then-add"
+    return [x for kind in kinds for x in _compare(binary, scratch, kind, 15 if quick else 300)]
