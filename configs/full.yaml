@@ -42,7 +42,8 @@ defaults:
     window: any                     # or times of day, such as "22:00-05:00"
 
   optimize_indices:
-    min_unindexed_rows: 1000        # update indices once one lacks this many rows,
+    # Unless this is set, a large index that an old Lance must merge whole waits for more rows.
+    # min_unindexed_rows: 1000      # update indices once one lacks this many rows,
     max_delay: 10m                  # or once any row has waited this long
     max_segments: 8                 # fewer make queries faster and upkeep dearer; light indices keep fewer
     retrain: false                  # true: train vector indices anew at every update

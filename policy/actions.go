@@ -89,6 +89,8 @@ type ActionSettings struct {
 		IndexNames       []string
 		NumToMerge       *int64
 		Retrain          bool
+		// OwnThreshold is set if the user chose MinUnindexedRows.
+		OwnThreshold bool
 	}
 	Remap struct {
 		MaxReuseVersions int64
@@ -135,7 +137,10 @@ var actionKeys = []key[Rules]{
 		func(r *Rules, v float64) { r.CreateIndex.RetrainFactor = v }),
 
 	newKey("optimize_indices.min_unindexed_rows", count(1), "update indices once one lacks this many rows",
-		func(r *Rules, v int64) { r.OptimizeIndices.MinUnindexedRows = v }),
+		func(r *Rules, v int64) {
+			r.OptimizeIndices.MinUnindexedRows = v
+			r.OptimizeIndices.OwnThreshold = true
+		}),
 	newKey("optimize_indices.max_delay", duration, "or once any row has waited this long",
 		func(r *Rules, v time.Duration) { r.OptimizeIndices.MaxDelay = v }),
 	newKey("optimize_indices.max_segments", count(1), "merge the newest segments to stay within this many",

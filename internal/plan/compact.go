@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/pick"
@@ -108,6 +109,15 @@ func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bo
 	if !c.allFresh() {
 		remap = p.remapping(c)
 	}
+	if !remap.deferred && p.Table.Reuse == nil && p.remapOutweighs(c) {
+		if len(c.fresh) == 0 {
+			proposal.Reason = fmt.Sprintf("too few fragments to rewrite %s of indices for; a compaction would %s",
+				words.Bytes(c.remapBytes), remap.text)
+			return proposal, false
+		}
+		c = choice{groups: c.fresh, fresh: c.fresh}
+		remap = remapping{}
+	}
 	if p.Table.Reuse != nil && !remap.deferred {
 		// An ordinary compaction of rows that await remap loses them from indexed
 		// queries. Unindexed rows have nothing to remap, so they can always be deferred.
@@ -143,4 +153,12 @@ func (p *planner) carried(c choice, deferred bool) int {
 		return len(c.groups)
 	}
 	return len(c.fresh)
+}
+
+// remapOutweighs holds until the table is crowded, unless the user has set a threshold or asked for the compaction.
+func (p *planner) remapOutweighs(c choice) bool {
+	s := p.Settings.Compact
+	asked := s.OwnThreshold || p.Request.Force || p.scheduled
+	crowded := int64(p.smallFragments()-len(slices.Concat(c.fresh...))) > tuning.CrowdFactor*s.MinSmallFragments
+	return !asked && !crowded && !c.wasteful && outweighs(c.remapBytes, pick.LiveBytes(slices.Concat(c.groups...)))
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
 
+	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
@@ -268,7 +270,9 @@ func layout(s *table.Snapshot) string {
 // keeper drives Decide through passes, as internal/pass does.
 type keeper struct {
 	*model
-	rules   *policy.Rules
+	rules *policy.Rules
+	// engine is 15.0.0 unless set.
+	engine  lance.Release
 	history plan.History
 	// meanwhile, if set, writes during each step.
 	meanwhile func()
@@ -281,7 +285,7 @@ func (k *keeper) plan() plan.Plan {
 	k.history.Observe(&k.Snapshot, k.progress, k.now)
 	return plan.Decide(plan.Input{
 		Table: &k.Snapshot, History: &k.history, Settings: &k.rules.Settings, Request: k.rules.Request,
-		Engine: "15.0.0", Progress: k.progress, Now: k.now,
+		Engine: cmp.Or(k.engine, "15.0.0"), Progress: k.progress, Now: k.now,
 	})
 }
 

@@ -104,6 +104,11 @@ func (p *planner) leaveOut(m measured, b *backlog) bool {
 		b.retry = earliest(b.retry, p.habit(p.History.Reindexings))
 	case untrained && live < tuning.TrainingRows:
 		b.notes = append(b.notes, fmt.Sprintf("index %q waits for %d rows to train on", m.Name, tuning.TrainingRows))
+	case p.awaitsRows(m):
+		b.work.Partial = true
+		b.notes = append(b.notes, fmt.Sprintf("index %q waits for more than its %s, since Lance %s must rewrite all %s of it",
+			m.Name, words.Count(m.freshRows, "unindexed row"), p.Engine.Line(), words.Bytes(m.written(1))))
+		b.retry = earliest(b.retry, p.History.UnindexedSince.Add(p.Settings.OptimizeIndices.MaxDelay))
 	case p.backsOff(attempt):
 		b.notes = append(b.notes, fmt.Sprintf("index %q is backing off after: %s", m.Name, attempt.Error))
 		b.retry = earliest(b.retry, attempt.Retry)

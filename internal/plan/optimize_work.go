@@ -14,7 +14,11 @@ import (
 
 // OptimizeIndices updates indices, all from the same version. Their new segments
 // then cover the same fragments, and a later compaction can join those.
-type OptimizeIndices struct{ Indices []IndexUpdate }
+type OptimizeIndices struct {
+	Indices []IndexUpdate
+	// Partial is set if another index waits for more rows, whose max_delay must go on running.
+	Partial bool
+}
 
 // IndexUpdate is the update of one index.
 type IndexUpdate struct {
@@ -46,7 +50,9 @@ func (o OptimizeIndices) record(h *History, _ Decision, outcome Outcome, end tim
 	if outcome.Ending != Succeeded {
 		return
 	}
-	h.UnindexedSince = time.Time{}
+	if !o.Partial {
+		h.UnindexedSince = time.Time{}
+	}
 	for _, update := range o.Indices {
 		failure, failed := outcome.Indices[update.Name]
 		if failed {

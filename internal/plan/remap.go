@@ -20,7 +20,7 @@ type Remap struct {
 // Effect implements Work.
 func (Remap) Effect() Effect { return Effect{Commits: true} }
 
-func (r Remap) show(step *policy.Step) { OptimizeIndices{r.StopWords}.show(step) }
+func (r Remap) show(step *policy.Step) { OptimizeIndices{Indices: r.StopWords}.show(step) }
 
 func (Remap) record(*History, Decision, Outcome, time.Time) {}
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -82,6 +83,22 @@ func (p *planner) update(m measured) IndexUpdate {
 	return u
 }
 
+// awaitsRows reports whether a text index that can only be merged whole is so large that the merge waits for more rows.
+func (p *planner) awaitsRows(m measured) bool {
+	s := p.Settings.OptimizeIndices
+	if m.Type != lance.FullText || p.Engine.KeepsSegments(m.Type) || len(m.Segments) > 1 || p.commitBar() != "" {
+		return false
+	}
+	asked := s.OwnThreshold || s.NumToMerge != nil || p.Request.Force || p.Request.IgnoreCooldown || p.scheduled
+	overdue := !p.History.UnindexedSince.Add(s.MaxDelay).After(p.Now)
+	return !asked && !overdue && outweighs(m.written(1), m.fresh)
+}
+
+// outweighs reports whether rewriting indices whole is out of proportion to the bytes of rows that it is for.
+func outweighs(indices, rows int64) bool {
+	return indices >= tuning.LargeRemap && indices > tuning.WholeRewrites*rows
+}
+
 // oldTextSegments returns those of a text index from before Lance 0.39. Lance
 // adds rows to such a segment, but never merges it with one that it wrote anew.
 func oldTextSegments(x table.Index) []uuid.UUID {
@@ -132,15 +149,10 @@ func (p *planner) affordableSegments(m measured) int {
 	if m.fresh == 0 || stored == 0 {
 		return most
 	}
-	allowances := tuning.Allowances[m.Definition().Type]
-	allowance := allowances.Appends
-	_, deleted := p.Table.Rows()
-	if deleted > 0 {
-		allowance = allowances.Deletes
-	}
-	if allowance == 0 {
+	if strings.Contains(m.Definition().Type, "hnsw") { // a merge builds the graph anew, which its bytes do not tell
 		return most
 	}
+	allowance := tuning.EarlyMerges / float64(len(p.Table.Indices))
 	var covered int64
 	for _, bytes := range m.covered {
 		covered += bytes

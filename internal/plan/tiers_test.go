@@ -15,23 +15,18 @@ func TestLightIndicesMergeEarlyWithinTheirAllowance(t *testing.T) {
 		kind     string
 		weight   float64
 		graph    bool
-		deletes  bool
 		batch    func(*rand.Rand) int64
 		segments int
 		// written bounds the index bytes for each byte of new rows.
 		written float64
 	}{
-		"vectors":                     {table.Vector, 0.02, false, false, even, 3, 0.25},
-		"vectors with deleted rows":   {table.Vector, 0.02, false, true, even, 2, 1},
-		"uneven batches":              {table.Vector, 0.02, false, false, uneven, 6, 0.25},
-		"uneven with deleted rows":    {table.Vector, 0.02, false, true, uneven, 4, 1},
-		"vectors as large as rows":    {table.Vector, 0.9, false, true, even, 8, 4},
-		"vectors of unknown size":     {table.Vector, 0, false, true, even, 8, 0},
-		"a graph":                     {table.Vector, 0.02, true, true, even, 8, 0.1},
-		"text":                        {table.FullText, 0.06, false, false, even, 8, 0.3},
-		"text with deleted rows":      {table.FullText, 0.06, false, true, even, 4, 0.5},
-		"a BTree with deleted rows":   {table.BTree, 0.015, false, true, even, 3, 0.2},
-		"a zonemap with deleted rows": {table.ZoneMap, 0.001, false, true, even, 8, 0.005},
+		"vectors":                  {table.Vector, 0.02, false, even, 2, 0.5},
+		"uneven batches":           {table.Vector, 0.02, false, uneven, 5, 0.5},
+		"vectors as large as rows": {table.Vector, 0.9, false, even, 8, 4},
+		"vectors of unknown size":  {table.Vector, 0, false, even, 8, 0},
+		"a graph":                  {table.Vector, 0.02, true, even, 8, 0.1},
+		"text":                     {table.FullText, 0.06, false, even, 4, 0.5},
+		"a BTree":                  {table.BTree, 0.015, false, even, 2, 0.5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			k := &keeper{model: newModel(kib), rules: rulesOf(t, "compact: {enabled: false}, optimize_indices: {min_unindexed_rows: 1}")}
@@ -40,9 +35,6 @@ func TestLightIndicesMergeEarlyWithinTheirAllowance(t *testing.T) {
 			k.createIndex(c.kind)
 			if c.graph {
 				k.Indices[0].Segments[0].Metadata = ivfHNSWPQ
-			}
-			if c.deletes {
-				k.delete(0, 1)
 			}
 			random, most, added := rand.New(rand.NewPCG(5, 6)), 0, int64(0)
 			for range 100 {
@@ -72,6 +64,34 @@ func TestAnEarlyMergeNeverMakesRowsWaitForTheHeavyWindow(t *testing.T) {
 		}
 		if got := k.Summary(); got.UnindexedRows != 0 || got.Segments != segments {
 			t.Errorf("with the window %s: %+v, want %d segments", window, got, segments)
+		}
+	}
+}
+
+func TestALargeTextIndexOnLance8IsMergedWholeInProportionAndWithinMaxDelay(t *testing.T) {
+	for _, c := range []struct{ rows, merges int64 }{{2000, 10}, {1000, 10}, {10_000, 50}} {
+		k := &keeper{model: newModel(kib), rules: rulesOf(t, "compact: {enabled: false}"), engine: "8.0.1"}
+		k.Writer = "8.0.0"
+		k.weights = usualWeights
+		k.append(1_000_000)
+		k.createIndex(table.FullText, table.BTree)
+		k.Indices[0].Segments[0].Format = 1
+		var merges, waited int64
+		for range 100 {
+			k.append(c.rows)
+			k.now = k.now.Add(time.Minute)
+			k.pass(t)
+			waited++
+			if k.Summary().UnindexedRows == 0 {
+				merges++
+				waited = 0
+			}
+			if behind, _ := k.Unindexed(k.Indices[1]); waited > 10 || behind > 0 {
+				t.Fatalf("%d rows a minute: the text has waited %d minutes, and the BTree lacks %d rows", c.rows, waited, behind)
+			}
+		}
+		if merges > c.merges {
+			t.Errorf("%d rows a minute took %d whole merges", c.rows, merges)
 		}
 	}
 }

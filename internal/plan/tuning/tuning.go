@@ -53,7 +53,7 @@ const (
 	// DeferFactor: a remap rewrites the same segments in the end, so deferring pays only
 	// if they are this many times larger than the part that moves. More is then likely to move first.
 	DeferFactor = 2
-	// LargeRemap is the size of indices whose rewrite we would not waste by losing to a writer that deletes.
+	// LargeRemap is the size of indices whose rewrite we would not waste, as by losing to a writer that deletes.
 	LargeRemap = 16 * MiB
 	// ReuseFactor times max_reuse_versions ends deferring, should the remap fall behind.
 	ReuseFactor = 2
@@ -61,17 +61,15 @@ const (
 	IndexShare = 10
 )
 
-// Allowance is the bytes that an index may write for each byte of new rows, to stay below max_segments.
-type Allowance struct{ Appends, Deletes float64 }
-
-// Allowances follow what a segment adds to a query, which is most for vectors. Deleted
-// rows raise that, and make upkeep write far more anyway. Graph indices have
-// none: a merge builds them anew, which their bytes do not tell.
-var Allowances = map[string]Allowance{
-	"ivf_flat": {0.25, 1}, "ivf_pq": {0.25, 1}, "ivf_sq": {0.25, 1}, "ivf_rq": {0.25, 1},
-	"fts":   {0, 0.5},
-	"btree": {0, 0.2},
-}
+// What indices may write, in bytes for each byte of new rows.
+const (
+	// Upkeep aims at three. A row is compacted twice on its way into a large fragment, which leaves one to the
+	// indices. EarlyMerges is the half of it that they may spend, together, to stay below max_segments. The rest is for remaps.
+	EarlyMerges = 0.5
+	// WholeRewrites is for an index of LargeRemap or more that is rewritten whole, in a merge or in a remap at once.
+	// It is as much again as that aim. Without it the cost would follow the size of the table.
+	WholeRewrites = 3
+)
 
 // How an index is built.
 const (
