@@ -20,6 +20,8 @@ type client struct {
 	updatesByScan bool
 	// neverOptimizes leaves out every step that calls optimize().
 	neverOptimizes bool
+	// races has it run only the workload in which deletes are carried.
+	races bool
 	// defaults are keys of the policy, and engine is the major that they must lead to.
 	defaults string
 	engine   string
@@ -66,6 +68,9 @@ var clients = []client{
 	always(pythonClient("0.42.1", "15")),
 	deferring(pythonClient("0.40.0", "13")),
 	deferring(pythonClient("0.41.0", "14")),
+	racing(pythonClient("0.40.0", "13")),
+	racing(pythonClient("0.41.0", "14")),
+	racing(pythonClient("0.42.1", "15")),
 	{name: "Node lancedb 0.37.1", lance: "10", command: node("0.37.1")},
 	{name: "JVM lance-core 7.0.0", lance: "7", command: jvm},
 }
@@ -82,17 +87,10 @@ func (c client) test(t *testing.T) {
 	r := &trial{t: t, client: c, result: newResult(t, c.name, "No difference")}
 	r.driver = startDriver(t, c.command(t))
 	r.daemon = startDaemon(t, c.defaults)
-	served := servedWorkload(t)
-	if c.neverOptimizes {
-		served = slices.DeleteFunc(served, func(s step) bool { return s.Op == "optimize" })
-	}
-	r.compare("served", served)
-	done := r.result.upkeep
-	if !c.tooOld && (done.compactions == 0 || done.indexUpdates == 0) {
-		t.Errorf("the workload tests too little: the daemon made %d compactions and %d index updates", done.compactions, done.indexUpdates)
-	}
-	if !c.neverOptimizes {
-		r.compare("self-kept", selfKeptWorkload(t, c))
+	if c.races {
+		r.race()
+	} else {
+		r.serve()
 	}
 	for _, engine := range r.result.engines {
 		if line(engine) != cmp.Or(c.engine, c.lance) {
@@ -101,5 +99,20 @@ func (c client) test(t *testing.T) {
 	}
 	if line(r.result.lance) != c.lance {
 		t.Errorf("it writes as Lance %s, not %s", r.result.lance, c.lance)
+	}
+}
+
+func (r *trial) serve() {
+	served := servedWorkload(r.t)
+	if r.client.neverOptimizes {
+		served = slices.DeleteFunc(served, func(s step) bool { return s.Op == "optimize" })
+	}
+	r.compare("served", served)
+	done := r.result.upkeep
+	if !r.client.tooOld && (done.compactions == 0 || done.indexUpdates == 0) {
+		r.t.Errorf("the workload tests too little: the daemon made %d compactions and %d index updates", done.compactions, done.indexUpdates)
+	}
+	if !r.client.neverOptimizes {
+		r.compare("self-kept", selfKeptWorkload(r.t, r.client))
 	}
 }

@@ -25,6 +25,7 @@ type upkeep struct {
 	engines      []string
 	compactions  int
 	indexUpdates int
+	carried      bool
 }
 
 // add counts the table's compactions and index commits, but for the versions that are the client's own upkeep.

@@ -38,6 +38,8 @@ func newResult(t *testing.T, client, success string) *result {
 // work leaves out the counts, which depend on how the daemon's races with the client went.
 func (u *upkeep) work() string {
 	switch {
+	case u.carried:
+		return "Compacted over deletes, and indexed"
 	case u.compactions > 0 && u.indexUpdates > 0:
 		return "Compacted and indexed"
 	case u.compactions > 0:

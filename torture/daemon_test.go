@@ -114,6 +114,7 @@ func (d *daemon) note(line []byte) {
 		Msg, Level, Outcome, Reason, Error, Took, Lance string
 		Action                                          policy.Action
 		PID                                             int
+		Carried                                         int `json:"deletes_carried"`
 	}
 	_ = json.Unmarshal(line, &entry)
 	switch {
@@ -130,6 +131,9 @@ func (d *daemon) note(line []byte) {
 		took, _ := time.ParseDuration(entry.Took)
 		d.change(func(a *activity) { a.step, a.took[entry.Action] = "", took })
 		d.run.add(completed(entry.Action))
+		if entry.Carried > 0 {
+			d.run.add(carried)
+		}
 		if strings.Contains(entry.Reason, "defer the remap") {
 			d.run.add(deferred)
 		}

@@ -43,6 +43,8 @@ type setup struct {
 	uri          string
 	options      map[string]string
 	stableRowIDs bool
+	// unpausing writers have no lulls, and no change to the whole table comes between them.
+	unpausing bool
 	// mayHold is set where the run itself damages tables.
 	mayHold bool
 	// mayLeave lets a job that lost its table leave directories and temporary files.
@@ -148,7 +150,7 @@ func (r *run) startWorkload() {
 	}
 	must(r.t, json.NewEncoder(commands).Encode(map[string]any{
 		"uri": r.uri, "storage_options": r.options, "stable_row_ids": r.stableRowIDs,
-		"seed": *seed, "keep": keep.Seconds(), "table_pause": tablePause,
+		"seed": *seed, "keep": keep.Seconds(), "table_pause": tablePause, "unpausing": r.unpausing,
 	}))
 	r.awaitCount("created", 1)
 }

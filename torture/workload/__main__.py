@@ -49,9 +49,13 @@ def main() -> None:
         ("held too", partial(readers.read_held, table, seeded("held too")), 0.4, 0),
         ("refs", partial(readers.read_refs, table, seeded("refs")), 2.5, 0),
     ]
+    unpausing = settings["unpausing"]
+    if unpausing:
+        loops = [loop for loop in loops if loop[0] not in ("table", "lulls")]
     for number in range(WRITERS):
         name = f"rows {number}"
-        loops.append((name, writers.RowWriter(table, number, seeded(name)).step, 0.3, 6))
+        writer = writers.RowWriter(table, number, seeded(name), in_place=unpausing and number == 0)
+        loops.append((name, writer.step, *((0.1, 4) if unpausing else (0.3, 6))))
     threading.excepthook = lambda crash: report(finding=f"the workload broke: {crash.exc_value!r}")
     threads = [threading.Thread(target=repeat, args=loop, daemon=True) for loop in loops]
     for thread in threads:

@@ -43,19 +43,20 @@ def create(table: Table, stable_row_ids: bool) -> None:
 
 
 def lull(table: Table, random: Random) -> None:
-    """Lets a compaction win now and then. It loses to any change of its fragments."""
+    """Lets Lance's own commit of a compaction win now and then."""
     table.in_lull = True
     table.stopping.wait(random.uniform(0.3, 1.5))
     table.in_lull = False
 
 
 class RowWriter:
-    def __init__(self, table: Table, number: int, random: Random) -> None:
+    def __init__(self, table: Table, number: int, random: Random, in_place: bool) -> None:
         self.table, self.random = table, random
         self.lock, self.share = table.model.locks[number], table.model.shares[number]
         self.new_ids = itertools.count(WRITERS * SHARE + number, WRITERS)
         self.revisions = itertools.count(1)
-        self.deck = shuffled(random, ["append", "append", "delete", "update", "merge_insert"])
+        cards = ["append", "append", "delete", "update", "merge_insert"]
+        self.deck = shuffled(random, cards * 2 + ["merge_columns"] if in_place else cards)
 
     def step(self) -> None:
         if self.table.in_lull:
@@ -100,6 +101,13 @@ class RowWriter:
         new = dict.fromkeys(ids, revision)
         merge = dataset.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
         merge.execute(self.batch(new))
+        return rows | new
+
+    def merge_columns(self, dataset: lance.LanceDataset, rows: Rows, revision: int) -> Rows:
+        """Without the vector, Lance writes the other columns anew and moves no row."""
+        new = dict.fromkeys(self.some(rows, self.random.randint(1, 5)), revision)
+        columns = Contents(new).table().drop_columns("vector")
+        dataset.merge_insert("id").when_matched_update_all().execute(columns)
         return rows | new
 
 
