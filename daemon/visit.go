@@ -25,6 +25,8 @@ const (
 	restFactor = 20
 	leastRest  = 100 * time.Millisecond
 	mostRest   = 30 * time.Second
+	// While work waits for its time, further commits mostly change only the figures in status.
+	waitingRest = time.Second
 
 	lockedRetry   = time.Second
 	firstRetry    = 5 * time.Second
@@ -86,9 +88,12 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	d.log.Debug("looked", zap.String("table", uri), zap.Int("steps", len(l.report.Runs)))
 
 	v := revisit{rest: min(max(restFactor*l.report.Looking, leastRest), mostRest), next: l.report.Next}
+	if slices.ContainsFunc(l.report.Steps, func(s policy.Step) bool { return s.Waiting }) {
+		v.addDelay = waitingRest
+	}
 	if t.added && store.Remote(uri) {
 		// Each look costs requests, and another within the cooldown could seldom act.
-		v.addDelay = l.rules.ShortestCooldown()
+		v.addDelay = max(v.addDelay, l.rules.ShortestCooldown())
 	}
 	_, cutShort := l.report.Due()
 	if l.err != nil {

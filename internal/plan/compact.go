@@ -86,7 +86,11 @@ func (p *planner) aroundIndexing(due pick.Picker, isDue bool) Proposal {
 		motive = "after indexing: "
 		with.indexed = new(pick.AfterIndexing(due).KeepingDeleted())
 	}
-	proposal, _ := p.proposeCompaction(p.choose(with))
+	c := p.choose(with)
+	if !isDue && !p.crowded(c) && c.remapBytes > max(tuning.TinyFragment, tuning.WholeRewrites*c.bytes()) {
+		return Proposal{} // the next merge of these segments makes it no dearer
+	}
+	proposal, _ := p.proposeCompaction(c)
 	if !isDue {
 		proposal.Urgency = FollowUp
 		proposal.Reason = motive + proposal.Reason
@@ -159,6 +163,11 @@ func (p *planner) carried(c choice, deferred bool) int {
 func (p *planner) remapOutweighs(c choice) bool {
 	s := p.Settings.Compact
 	asked := s.OwnThreshold || p.Request.Force || p.scheduled
-	crowded := int64(p.smallFragments()-len(slices.Concat(c.fresh...))) > tuning.CrowdFactor*s.MinSmallFragments
-	return !asked && !crowded && !c.wasteful && outweighs(c.remapBytes, pick.LiveBytes(slices.Concat(c.groups...)))
+	return !asked && !p.crowded(c) && !c.wasteful && outweighs(c.remapBytes, c.bytes())
+}
+
+// crowded leaves out the fresh fragments that are about to merge.
+func (p *planner) crowded(c choice) bool {
+	small := p.smallFragments() - len(slices.Concat(c.fresh...))
+	return int64(small) > tuning.CrowdFactor*p.Settings.Compact.MinSmallFragments
 }

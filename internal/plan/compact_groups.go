@@ -33,6 +33,8 @@ type choice struct {
 
 func (c choice) allFresh() bool { return len(c.fresh) == len(c.groups) }
 
+func (c choice) bytes() int64 { return pick.LiveBytes(slices.Concat(c.groups...)) }
+
 func (p *planner) choose(with pickers) choice {
 	var c choice
 	var movable, groups []pick.Run

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -144,8 +143,9 @@ func (p *planner) tieredMerge(m measured) (merge, optional int) {
 // if batches like the fresh one keep coming. It is at most max_segments.
 func (p *planner) affordableSegments(m measured) int {
 	most := int(p.Settings.OptimizeIndices.MaxSegments)
-	largest := slices.Index(m.covered, slices.Max(m.covered))
-	stored := m.Segments[largest].Bytes
+	// Small segments take more for each row, and they are the ones that merge early.
+	newest := len(m.Segments) - 1
+	stored := m.Segments[newest].Bytes
 	if m.fresh == 0 || stored == 0 {
 		return most
 	}
@@ -157,6 +157,6 @@ func (p *planner) affordableSegments(m measured) int {
 	for _, bytes := range m.covered {
 		covered += bytes
 	}
-	rewrites := allowance * float64(m.covered[largest]) / float64(stored)
+	rewrites := allowance * float64(m.covered[newest]) / float64(stored)
 	return pick.FewestSegments(float64(covered)/float64(m.fresh), rewrites, most)
 }
