@@ -56,7 +56,8 @@ func (h *health) assess(l look) {
 		if step.Wanted() && !step.Next.IsZero() {
 			late := step.Next.Add(max(missedRounds*l.rules.Cooldown(step.Action), longestWait))
 			h.failing = append(h.failing, deadline{from: late, text: fmt.Sprintf(
-				"%s has been due since %s, but has had no turn; raise workers, or budget.write_rate if that is set", step.Action, timeText(step.Next))})
+				"%s has been due since %s, but has had no turn; raise workers, or budget.write_rate if that is set",
+				step.Action, timeText(step.Next))})
 		}
 	}
 	for _, failure := range l.failures {

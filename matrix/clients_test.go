@@ -110,7 +110,8 @@ func (r *trial) serve() {
 	r.compare("served", served)
 	done := r.result.upkeep
 	if !r.client.tooOld && (done.compactions == 0 || done.indexUpdates == 0) {
-		r.t.Errorf("the workload tests too little: the daemon made %d compactions and %d index updates", done.compactions, done.indexUpdates)
+		r.t.Errorf("the workload tests too little: the daemon made %d compactions and %d index updates",
+			done.compactions, done.indexUpdates)
 	}
 	if !r.client.neverOptimizes {
 		r.compare("self-kept", selfKeptWorkload(r.t, r.client))

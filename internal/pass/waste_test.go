@@ -45,7 +45,8 @@ func TestADroppedColumnIsReportedAndFreed(t *testing.T) {
 dataset = lance.write_dataset(pa.table({"id": range(2000), "wide": wide(range(2000))}), path, `+c.options+`)
 dataset.create_scalar_index("id", "BTREE")
 dataset.drop_columns(["wide"])`, nil)
-			r := newRig(t, &lancetest.Table{Path: path}, at[c.place].defaults+"prune: {keep: 1d, keep_versions: 1}, oldest_client: "+c.lance)
+			defaults := at[c.place].defaults + "prune: {keep: 1d, keep_versions: 1}, oldest_client: " + c.lance
+			r := newRig(t, &lancetest.Table{Path: path}, defaults)
 			use := r.measureDisk()
 			if use.DeadColumns < 1_000_000 || use.Live > 60_000 {
 				t.Fatalf("%+v", use)
