@@ -1,8 +1,9 @@
 """The real lancekeeper daemon.
 
-The policy is the built-in one plus `oldest_client` and a cooldown. It also has `stale_handles: false`,
-since the table's indices are new, and would otherwise hold back compaction for a day. The daemon
-hears of commits from the filesystem, or only by events on its embedded NATS server.
+The policy is the built-in one plus `oldest_client` and a cooldown. It also has
+`stale_handles: false`, since the table's indices are new, and would otherwise hold back compaction
+for a day. The daemon hears of commits from the filesystem, or only by events on its embedded NATS
+server.
 
 CPU is the rusage of the daemon and the workers it reaped, from start to exit, so it includes
 start-up and Python's imports. Peak memory is the sum of the daemon's and the worker's peaks.

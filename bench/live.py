@@ -47,7 +47,7 @@ class Figures:
     fragments: int = 0
     segments: int = 0
     failed_rounds: int = 0
-    # Milliseconds by kind of query, and the same for the fresh rebuild that took turns with this arm.
+    # Milliseconds by kind of query, and for the fresh rebuild that took turns with this arm.
     p50: dict[str, float] = field(default_factory=dict)
     fresh_p50: dict[str, float] = field(default_factory=dict)
     p50_over_time: list[tuple[float, float]] = field(default_factory=list)

@@ -76,7 +76,9 @@ class Reader:
     def against(self, name: str, other: str) -> list[tuple[float, float]]:
         """Return the ratio of two arms' p50 in each window of time."""
         last = min(times[-1][0] for times in self._times[name].values())
-        windows = [(x - WINDOW_SECONDS, x) for x in range(WINDOW_SECONDS, int(last), WINDOW_SECONDS)]
+        windows = [
+            (x - WINDOW_SECONDS, x) for x in range(WINDOW_SECONDS, int(last), WINDOW_SECONDS)
+        ]
         return [(w[1], self.p50(name, *w)["mean"] / self.p50(other, *w)["mean"]) for w in windows]
 
 

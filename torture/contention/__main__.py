@@ -1,7 +1,7 @@
 """Four LanceDB writers that change random rows of the same table, and never pause.
 
-`create TABLE ROWS` makes the table. `upsert TABLE SECONDS` and `delete-then-add TABLE SECONDS` write
-for so long, check the rows, and print the failures and each change's seconds as JSON.
+`create TABLE ROWS` makes the table. `upsert TABLE SECONDS` and `delete-then-add TABLE SECONDS`
+write for so long, check the rows, and print the failures and each change's seconds as JSON.
 """
 
 import json

@@ -119,7 +119,9 @@ def reserve_for(table: Table, moves: list[Move], rewrites: list[Any]) -> list[in
     return reserve(table.open(), (touched or rewrites)[0], len(moves))
 
 
-def follow(moves: list[Move], planned: lance.LanceDataset, latest: lance.LanceDataset) -> list[Move]:
+def follow(
+    moves: list[Move], planned: lance.LanceDataset, latest: lance.LanceDataset
+) -> list[Move]:
     """Brings latest up to date, and returns the moves that can still be committed."""
     seen = latest.version
     latest.checkout_latest()

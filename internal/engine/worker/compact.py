@@ -56,7 +56,9 @@ def untouched(table: Table, planned: lance.LanceDataset, groups: list[dict[str, 
     return [i for i, group in enumerate(groups) if rows(planned, group) == rows(latest, group)]
 
 
-def commit(dataset: lance.LanceDataset, rewrites: list[Any], chosen: list[int], defer: bool) -> Result:
+def commit(
+    dataset: lance.LanceDataset, rewrites: list[Any], chosen: list[int], defer: bool
+) -> Result:
     if not chosen:
         raise TableChangedError("a writer deleted rows from the fragments during their compaction")
     release.commit_compaction(dataset, [rewrites[number] for number in chosen], defer)
