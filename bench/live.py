@@ -5,7 +5,7 @@ every 0.4 s. Upkeep runs beside it: the daemon with a cooldown of 4 s, the rival
 reader queries all arms in turn throughout, and a fresh rebuild of the rows as they are half way.
 
 All upkeep keeps seven days of versions. So what it wrote is the growth of the table's directory,
-less what the writer wrote, plus the lost output that the daemon says it has removed.
+less the files of the writer's commits, plus the lost output that the daemon says it has removed.
 
 What is owed at the end is found alike for every arm. It gets one more round of its own upkeep.
 Then lancekeeper's commands force every merge of eight fragments, every reclaim and every remap.
@@ -13,6 +13,7 @@ Each byte of deleted rows that is left owes the nine bytes that its reclaim will
 """
 
 import contextlib
+import json
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ from typing import Any
 
 from bench import queries, tables
 from bench.checks import progress, require
-from bench.keeper import Keeper
+from bench.keeper import Keeper, pylance
 from bench.rival import Rival
 from bench.workload import ROUND_SECONDS, Workload
 from bench.writer import Writer
@@ -66,15 +67,24 @@ class _Arm:
         self.writer = writer
         self.table = tables.open_table(path)
         self.size_at_start = tables.size(path)
+        self.version_at_start = self.table.version
         self.figures = Figures()
+        # Each has a time, and what the writer and upkeep had written by then.
+        self.samples: list[tuple[float, int]] = []
 
-    def written(self) -> int:
-        grown = tables.size(self.path) - self.size_at_start
-        return grown - self.writer.bytes_written() + self.upkeep.bytes_removed()
+    def grown(self) -> int:
+        return tables.size(self.path) - self.size_at_start + self.upkeep.bytes_removed()
 
-    def finish(self, auditor: Keeper) -> None:
+    def note_writes(self, binary: Path) -> None:
+        writes = json.loads(pylance(binary, "writes", self.path, self.version_at_start))
+        self.figures.writer_bytes = sum(size for _, size in writes)
+        for at, grown in self.samples:
+            by_writer = sum(size for committed, size in writes if committed <= at)
+            self.figures.bytes_over_time.append((at - self.samples[0][0], grown - by_writer))
+
+    def finish(self, binary: Path, auditor: Keeper) -> None:
         f = self.figures
-        f.run_bytes = self.written()
+        grown_in_run = self.grown()
         f.fragments = tables.fragments(self.table)
         indices = [self.table.index_stats(index.name) for index in self.table.list_indices()]
         require(len(indices) == 3, f"{self.path} has {len(indices)} indices, not 3")
@@ -84,7 +94,6 @@ class _Arm:
         f.cpu_seconds = self.upkeep.stop()
         f.steps = self.upkeep.outcomes
         f.failed_rounds = sum(step["outcome"] != "ok" for step in f.steps)
-        f.writer_bytes = self.writer.bytes_written()
         f.failed_writes = self.writer.failures
         auditor.command("optimize-indices", str(self.path))
         auditor.command("compact", str(self.path), "--min-small-fragments=8", "--deleted-ratio=0.1")
@@ -93,7 +102,9 @@ class _Arm:
         require(left["unindexed_rows"] == 0, f"{self.path} has unindexed rows")
         deleted_share = left["deleted_rows"] / (left["rows"] + left["deleted_rows"])
         unreclaimed = RECLAIM_FACTOR * deleted_share * left["bytes"]
-        f.owed_bytes = self.written() - f.run_bytes + int(unreclaimed)
+        f.owed_bytes = self.grown() - grown_in_run + int(unreclaimed)
+        self.note_writes(binary)
+        f.run_bytes = grown_in_run - f.writer_bytes
 
 
 def run(binary: Path, scratch: Path, load: Workload, names: list[str]) -> dict[str, Figures]:
@@ -116,7 +127,7 @@ def run(binary: Path, scratch: Path, load: Workload, names: list[str]) -> dict[s
         reader = queries.Reader({FRESH: fresh} | {n: arm.table for n, arm in arms.items()}, load)
         _watch(arms, reader, load)
         for name, arm in arms.items():
-            arm.finish(auditors[name])
+            arm.finish(binary, auditors[name])
             arm.figures.p50 = reader.p50(name)
             arm.figures.fresh_p50 = reader.p50(FRESH)
             arm.figures.p50_over_time = reader.against(name, FRESH)
@@ -141,8 +152,8 @@ def _watch(arms: dict[str, _Arm], reader: queries.Reader, load: Workload) -> Non
         reader.ask(seconds)
         if turn % 100 == 0:
             for arm in arms.values():
-                arm.figures.bytes_over_time.append((seconds, arm.written()))
+                arm.samples.append((time.time(), arm.grown()))
                 arm.upkeep.note_memory()
         if turn % 500 == 0:
-            sizes = (f"{name} {arm.written() / 1e6:,.0f} MB" for name, arm in arms.items())
+            sizes = (f"{name} grew {arm.grown() / 1e6:,.0f} MB" for name, arm in arms.items())
             progress(f"{load.kind}, {seconds:.0f} s: {', '.join(sizes)}")

@@ -8,8 +8,6 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-import psutil
-
 from bench import tables
 from bench.checks import require
 from bench.workload import WRITE_SECONDS, Workload
@@ -24,8 +22,6 @@ class Writer:
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self._process.stdout
         require(self._process.stdout.readline(), "the writer did not start")
-        self._before = 0
-        self._before = self.bytes_written()
 
     def __enter__(self) -> "Writer":
         return self
@@ -46,10 +42,6 @@ class Writer:
     @property
     def failures(self) -> int:
         return int(self._result.read_text())
-
-    def bytes_written(self) -> int:
-        """It writes nothing but the table's files."""
-        return psutil.Process(self._process.pid).io_counters().write_chars - self._before
 
 
 def _write(path: Path, load: Workload) -> None:

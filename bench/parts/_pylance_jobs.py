@@ -63,6 +63,33 @@ def history(path: Path) -> None:
     print(json.dumps(versions), flush=True)
 
 
+def writes(path: Path, after: str) -> None:
+    """Print the time of each write since a version, and the size of the files that it added."""
+    dataset = lance.dataset(path)
+    kinds = lance.LanceOperation.Append, lance.LanceOperation.Update
+    found = []
+    for version in dataset.versions()[int(after) :]:
+        number = version["version"]
+        transaction: Any = dataset.read_transaction(number)
+        if isinstance(transaction.operation, kinds):
+            names = _files(dataset, number) - _files(dataset, number - 1)
+            names.add(f"_versions/{2**64 - 1 - number}.manifest")
+            names.update(map(str, path.glob(f"_transactions/*-{transaction.uuid}.txn")))
+            size = sum((path / name).stat().st_size for name in names)
+            found.append((version["timestamp"].timestamp(), size))
+    print(json.dumps(found), flush=True)
+
+
+def _files(dataset: lance.LanceDataset, version: int) -> set[str]:
+    names = set()
+    for fragment in dataset.checkout_version(version).get_fragments():
+        described = fragment.metadata
+        names.update(f"data/{file.path}" for file in described.files)
+        if described.deletion_file:
+            names.add(described.deletion_file.path(fragment.fragment_id))
+    return names
+
+
 def from_parquet(path: Path, source: str, per_fragment: str) -> None:
     lance.write_dataset(pq.read_table(source), path, max_rows_per_file=int(per_fragment))
 
