@@ -79,6 +79,9 @@ linters:
             - lancekeeper/internal/store
             - lancekeeper/internal/table$
             - lancekeeper/internal/words$
+        advice-reads-nothing:
+          files: ["**/internal/advise/*.go", "!$test"]
+          deny: [{pkg: os}, {pkg: lancekeeper/internal/engine}, {pkg: lancekeeper/internal/state}, {pkg: lancekeeper/internal/store}]
         passes-know-no-daemon:
           files: ["**/internal/pass/*.go", "!$test"]
           deny: [{pkg: lancekeeper/daemon}, {pkg: lancekeeper/triggers}, {pkg: lancekeeper/internal/plan/pick}]

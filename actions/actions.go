@@ -66,6 +66,8 @@ func Do(ctx context.Context, t Target, work plan.Work) (Result, error) {
 		return rebuildIndices(ctx, t, work)
 	case plan.Remap:
 		return remap(ctx, t, work)
+	case plan.Retag:
+		return retag(ctx, t, work)
 	case plan.Prune:
 		return prune(ctx, t, work)
 	case plan.Sweep:

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
@@ -192,5 +193,21 @@ func TestAnOldStoreStillKnowsSinceWhenATableIsMissing(t *testing.T) {
 	must(t, err)
 	if len(runs) > 0 {
 		t.Errorf("%s is remembered, as if it had only just gone", missing)
+	}
+}
+
+func TestAnOldStoresRunsOpenTheLedger(t *testing.T) {
+	ways := map[string]func(context.Context, string) (*state.Store, error){"read": state.OpenReadOnly, "write": state.Open}
+	for name, open := range ways {
+		dir, db := restore(t)
+		want := column(t, db, "SELECT count(*) || ' ' || sum(run ->> '$.figures.bytes_removed') FROM runs")[0]
+		store, err := open(t.Context(), dir)
+		must(t, err)
+		ledger, err := store.Ledger(t.Context(), "")
+		must(t, err)
+		must(t, store.Close())
+		if got := fmt.Sprint(ledger.Steps, " ", ledger.FreedBytes); got != want {
+			t.Errorf("opened to %s, it has the steps and bytes %s, want %s", name, got, want)
+		}
 	}
 }

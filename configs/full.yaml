@@ -69,6 +69,12 @@ defaults:
     max_reuse_versions: 8           # remap once this many compactions are deferred,
     max_delay: 24h                  # or once one has waited this long
 
+  snapshots:                        # restore points, kept as tags whatever prune.keep is
+    hourly: 0                       # the last of each hour, for so many hours with a change
+    daily: 0
+    weekly: 0
+    monthly: 0
+
   prune:
     # Setting keep also releases the versions from before lancekeeper first saw a table.
     # keep: 7d                      # counted from when a version was replaced

@@ -28,6 +28,11 @@ func (c control) Status(ctx context.Context, f api.Filter) api.Status {
 	status.Version = c.opts.Version
 	status.Roots = config.Roots()
 	status.StateDir = config.StateDir
+	// Totals that cannot be read stay at nothing. The pauses then report the store.
+	status.Totals.Ledger, _ = c.state.Ledger(ctx, "")
+	for i, t := range status.Tables {
+		status.Tables[i].Totals.Ledger, _ = c.state.Ledger(ctx, t.URI)
+	}
 	problem := c.scanProblem.Load()
 	if problem != nil {
 		status.Problems = append(status.Problems, *problem)
@@ -64,8 +69,13 @@ func (c control) Detail(ctx context.Context, location string) (api.Detail, error
 	if !known {
 		return detail, unknownTable(uri)
 	}
-	detail.Samples, err = c.state.Samples(ctx, uri, -1)
-	slices.Reverse(detail.Samples)
+	samples, err := c.state.Samples(ctx, uri, -1)
+	if err != nil {
+		return detail, err
+	}
+	detail.Samples = append(samples, detail.Samples...)
+	slices.SortStableFunc(detail.Samples, func(a, b state.Sample) int { return a.Time.Compare(b.Time) })
+	detail.Totals.Ledger, err = c.state.Ledger(ctx, uri)
 	return detail, err
 }
 
@@ -114,6 +124,11 @@ func (c control) RunNow(ctx context.Context, location string, action policy.Acti
 	if _, err := c.rulesNow(c.config(), uri, action); err != nil {
 		return api.Errorf(http.StatusConflict, "%v", err)
 	}
+	c.ask(uri, action)
+	return nil
+}
+
+func (c control) ask(uri string, action policy.Action) {
 	c.statuses.edit(uri, func(s *tableStatus) {
 		s.declined = nil
 		if !slices.Contains(s.asked, action) {
@@ -122,7 +137,6 @@ func (c control) RunNow(ctx context.Context, location string, action policy.Acti
 	})
 	c.queue.rush(uri)
 	c.log.Info("asked to run now", zap.String("table", uri), zap.String("action", string(action)))
-	return nil
 }
 
 func (c control) Cancel(location string) error {

@@ -69,6 +69,8 @@ type Daemon struct {
 	metrics     *metrics
 	// pausing keeps an older reading of the pauses from replacing a newer one.
 	pausing sync.Mutex
+	// advising lets one request for advice work at a time.
+	advising sync.Mutex
 	// pausesUnread is set, under pausing, while they cannot be read.
 	pausesUnread bool
 
@@ -115,7 +117,7 @@ func (d *Daemon) loadState(ctx context.Context) error {
 	for uri := range pauses {
 		d.log.Warn(`still paused; "lancekeeper resume" lifts that`, tableField(uri))
 	}
-	d.statuses = newStatuses(runs, pauses, d.log)
+	d.statuses = newStatuses(runs, pauses, func(uri string) string { return d.config().Name(uri) }, d.log)
 	return nil
 }
 

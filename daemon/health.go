@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"lancekeeper/internal/words"
 	"lancekeeper/policy"
 )
 
@@ -76,6 +77,9 @@ func (h *health) assess(l look) {
 			continue
 		}
 		problem.text = fmt.Sprintf("%s has not succeeded since it first failed at %s: %s", name, timeText(failure.Since), failure.Error)
+		if !strings.Contains(failure.Error, "lancekeeper ") {
+			problem.text += "; to find damage and its mend, run " + words.Command("lancekeeper", "verify", l.report.URI)
+		}
 		h.failing = append(h.failing, problem)
 	}
 	h.rows = h.rows.after(l, steps[policy.OptimizeIndices], l.report.Table.UnindexedRows)

@@ -60,7 +60,7 @@ func (m *metrics) count(run state.Run) {
 	action := string(run.Action)
 	m.runs.WithLabelValues(action, string(run.Outcome)).Inc()
 	m.runSeconds.WithLabelValues(action).Add(max(run.End.Sub(run.Start).Seconds(), 0))
-	bytes := run.Figures["bytes_removed"]
+	bytes := run.Figures[state.BytesFreed]
 	if bytes > 0 {
 		m.removed.WithLabelValues(action).Add(float64(bytes))
 	}
@@ -86,6 +86,16 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	emit("lancekeeper_build_info", "The release, as a label.", 1, prometheus.Labels{"version": status.Version})
 	emit("lancekeeper_paused", "1 while all tables are paused.", oneIf(status.Paused), nil)
 	emit("lancekeeper_rescan_ok", "0 if the last search for tables met an error, else 1.", oneIf(s.scanProblem.Load() == nil), nil)
+	totals := func(prefix, whose string, t api.Totals, labels prometheus.Labels) {
+		emit(prefix+"written_bytes_total", "Bytes that upkeep has written to "+whose+", across restarts.", float64(t.WrittenBytes), labels)
+		emit(prefix+"freed_bytes_total", "Bytes that upkeep has removed from "+whose+", across restarts.", float64(t.FreedBytes), labels)
+		emit(prefix+"cpu_seconds_total", "CPU time of the steps on "+whose+", across restarts.", t.CPUSeconds, labels)
+		if !t.Measured.IsZero() || labels == nil {
+			emit(prefix+"disk_bytes", "Size of the local files of "+whose+".", float64(t.DiskBytes), labels)
+			emit(prefix+"reclaimable_bytes", "The part of that which prune and sweep may remove.", float64(t.ReclaimableBytes), labels)
+		}
+	}
+	totals("lancekeeper_", "all tables", status.Totals, nil)
 	for state, count := range status.Counts {
 		emit("lancekeeper_tables", "Tables in each state.", float64(count), prometheus.Labels{"state": string(state)})
 	}
@@ -106,6 +116,7 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 		emit("lancekeeper_table_fragments", "Fragments of the latest version.", float64(t.Fragments), labels)
 		emit("lancekeeper_table_versions", "Retained versions.", float64(t.Versions), labels)
 		emit("lancekeeper_table_live_bytes", "Size of the latest version's data and indices.", float64(t.Bytes), labels)
+		totals("lancekeeper_table_", "the table", t.Totals, labels)
 		labels["state"] = string(t.State)
 		emit("lancekeeper_table_state", "1, with the table's state as a label.", 1, labels)
 	}

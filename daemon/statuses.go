@@ -1,12 +1,9 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -20,6 +17,8 @@ import (
 // lasting problem is logged once and not at every look.
 type statuses struct {
 	log *zap.Logger
+	// name gives a table's name under the policy in force.
+	name func(uri string) string
 
 	mu     sync.Mutex
 	tables map[string]*tableStatus
@@ -28,8 +27,8 @@ type statuses struct {
 	pauses  state.Pauses
 }
 
-func newStatuses(lastRuns []state.Run, pauses state.Pauses, log *zap.Logger) *statuses {
-	all := &statuses{log: log, tables: map[string]*tableStatus{}, earlier: map[string]*api.Outcome{}, pauses: pauses}
+func newStatuses(lastRuns []state.Run, pauses state.Pauses, name func(string) string, log *zap.Logger) *statuses {
+	all := &statuses{log: log, name: name, tables: map[string]*tableStatus{}, earlier: map[string]*api.Outcome{}, pauses: pauses}
 	for _, run := range lastRuns {
 		all.earlier[run.URI] = outcome(run)
 	}
@@ -162,51 +161,4 @@ func logInherited(report pass.Report, log *zap.Logger) {
 				zap.String("table", report.URI), zap.Int("versions", step.Inherited))
 		}
 	}
-}
-
-// list fills in the counts and the tables of a status.
-func (all *statuses) list(f api.Filter, now time.Time) api.Status {
-	type row struct {
-		uri                  string
-		rank                 int
-		unindexed, fragments int64
-	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	status := api.Status{Paused: all.pauses.Covers(""), Counts: map[api.State]int{}, Tables: []api.Table{}}
-	for _, state := range api.States {
-		status.Counts[state] = 0
-	}
-	search := strings.ToLower(f.Search)
-	rows := make([]row, 0, len(all.tables))
-	for uri, s := range all.tables {
-		state, _ := s.state(now, all.pauses.Covers(uri))
-		status.Counts[state]++
-		if (f.State == "" || f.State == state) && (search == "" || strings.Contains(strings.ToLower(uri), search)) {
-			rows = append(rows, row{uri, slices.Index(api.States, state), s.summary.UnindexedRows, int64(s.summary.Fragments)})
-		}
-	}
-	slices.SortFunc(rows, func(x, y row) int {
-		order := cmp.Or(x.rank-y.rank, cmp.Compare(y.unindexed, x.unindexed), cmp.Compare(y.fragments, x.fragments))
-		if order != 0 {
-			return order
-		}
-		return strings.Compare(x.uri, y.uri)
-	})
-	status.Total = len(rows)
-	rows = rows[min(f.Offset, len(rows)):]
-	for _, r := range rows[:min(f.Limit, len(rows))] {
-		status.Tables = append(status.Tables, all.tables[r.uri].view(r.uri, now, all.pauses.Covers(r.uri)))
-	}
-	return status
-}
-
-func (all *statuses) detail(uri string, now time.Time) (detail api.Detail, known bool) {
-	known = all.ifKnown(uri, func(s *tableStatus) {
-		detail = api.Detail{
-			Table: s.view(uri, now, all.pauses.Covers(uri)), Decisions: append([]api.Decision{}, s.decisions...),
-			Warnings: s.warnings, Clients: s.clients, Declined: s.declined,
-		}
-	})
-	return detail, known
 }

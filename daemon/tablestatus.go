@@ -7,6 +7,7 @@ import (
 
 	"lancekeeper/daemon/api"
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
@@ -20,7 +21,13 @@ type tableStatus struct {
 	decisions []api.Decision
 	warnings  []string
 	clients   policy.Clients
+	snapshots []plan.Snapshot
 	last      *api.Outcome
+	// recent are the figures of the last looks that found a change, for the charts. measured is the last sample.
+	recent   []state.Sample
+	measured state.Sample
+	verified *api.Verified
+	advice   *cachedAdvice
 	health
 	// logged are the problems that the log has been told of.
 	logged []string
@@ -55,7 +62,8 @@ func (s *tableStatus) update(l look) {
 		return
 	}
 	if l.report.Table.Version != 0 {
-		s.summary = l.report.Table
+		s.noteFigures(l.report.Table, l.time)
+		s.snapshots = l.report.Snapshots
 	}
 	s.warnings = l.report.Warnings
 	s.clients = l.report.Clients
@@ -68,6 +76,17 @@ func (s *tableStatus) update(l look) {
 		}
 	}
 	s.assess(l)
+}
+
+// mostRecent covers ten minutes of a table that is looked at every second.
+const mostRecent = 600
+
+func (s *tableStatus) noteFigures(figures table.Summary, at time.Time) {
+	if figures != s.summary && s.summary.Version != 0 {
+		kept := s.recent[max(0, len(s.recent)-mostRecent+1):]
+		s.recent = append(kept, state.Sample{Time: at, Summary: figures})
+	}
+	s.summary = figures
 }
 
 func (s *tableStatus) state(now time.Time, paused bool) (api.State, []string) {
@@ -90,6 +109,11 @@ func (s *tableStatus) state(now time.Time, paused bool) (api.State, []string) {
 func (s *tableStatus) view(uri string, now time.Time, paused bool) api.Table {
 	t := api.Table{URI: uri, Paused: paused, Summary: s.summary, Looked: s.looked, Running: s.running, Last: s.last}
 	t.State, t.Problems = s.state(now, paused)
+	t.Queued = slices.Clone(s.asked)
+	t.Totals = s.totals()
+	if paused {
+		t.Failures = s.problems(now, false)[len(s.alerts):]
+	}
 	// Work that is wanted comes before work that only age will bring.
 	var next *api.Decision
 	for i := range s.decisions {
@@ -105,4 +129,14 @@ func (s *tableStatus) view(uri string, now time.Time, paused bool) api.Table {
 		t.Next = &next.Work
 	}
 	return t
+}
+
+// totals never shows less disk than the latest version takes, which it may have outgrown since it was measured.
+func (s *tableStatus) totals() api.Totals {
+	if s.measured.DiskBytes == 0 {
+		return api.Totals{}
+	}
+	return api.Totals{
+		DiskBytes: max(s.measured.DiskBytes, s.summary.Bytes), ReclaimableBytes: s.measured.ReclaimableBytes, Measured: s.measured.Time,
+	}
 }

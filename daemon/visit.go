@@ -127,6 +127,10 @@ func (d *Daemon) awaitingTurn(steps []policy.Step, since time.Time) []policy.Ste
 func (d *Daemon) runRequested(ctx context.Context, runner *pass.Runner, uri string, action policy.Action) {
 	runner.Forget(uri)
 	defer runner.Forget(uri)
+	if action == verifyRequest {
+		d.verify(ctx, runner, uri)
+		return
+	}
 	var report pass.Report
 	rules, err := d.rulesNow(runner.Config, uri, action)
 	if err == nil {
@@ -181,7 +185,7 @@ func (d *Daemon) admit(ctx context.Context, uri string, step plan.Decision) bool
 func (d *Daemon) ran(run state.Run) {
 	d.statuses.edit(run.URI, func(s *tableStatus) {
 		s.last = outcome(run)
-		s.summary = run.After
+		s.noteFigures(run.After, run.End)
 	})
 	d.metrics.count(run)
 	d.announce(run)

@@ -18,12 +18,13 @@ const (
 	CreateIndex     Action = "create_index"
 	OptimizeIndices Action = "optimize_indices"
 	Remap           Action = "remap"
+	Snapshot        Action = "snapshot"
 	Prune           Action = "prune"
 	Sweep           Action = "sweep"
 )
 
 // Actions lists them in the order of a pass.
-var Actions = []Action{Compact, CreateIndex, OptimizeIndices, Remap, Prune, Sweep}
+var Actions = []Action{Compact, CreateIndex, OptimizeIndices, Remap, Snapshot, Prune, Sweep}
 
 type actionRow struct {
 	summary string
@@ -37,6 +38,7 @@ var actionRows = map[Action]actionRow{
 	CreateIndex:     {summary: "Build an index on a table"},
 	OptimizeIndices: {summary: "Add a table's unindexed rows to its indices"},
 	Remap:           {summary: "Bring indices up to date with deferred compactions"},
+	Snapshot:        {summary: "Tag a table's latest version, and let old snapshots go", deletes: true},
 	Prune:           {summary: "Remove a table's old versions", deletes: true, cooldown: 10 * time.Minute},
 	Sweep:           {summary: "Remove index directories that no version names", deletes: true, cooldown: 10 * time.Minute},
 }
@@ -53,7 +55,7 @@ func ParseAction(name string) (Action, error) {
 // Summary says in one line what the action does.
 func (a Action) Summary() string { return actionRows[a].summary }
 
-// Deletes reports whether the action removes files. The others add some.
+// Deletes reports whether the action removes files, or the tags that keep them. The others add some.
 func (a Action) Deletes() bool { return actionRows[a].deletes }
 
 // DeferMode is a value of compact.defer_index_remap.
@@ -96,7 +98,8 @@ type ActionSettings struct {
 		MaxReuseVersions int64
 		MaxDelay         time.Duration
 	}
-	Prune struct {
+	Snapshots SnapshotCounts
+	Prune     struct {
 		Keep time.Duration
 		// InheritedToo applies Keep to the versions from before first sight. Setting the key does that.
 		InheritedToo        bool
@@ -110,6 +113,22 @@ type ActionSettings struct {
 		DeleteRate          int64
 		AllowShortRetention bool
 	}
+}
+
+// SnapshotCounts says for how many periods of each length a snapshot is kept.
+type SnapshotCounts struct{ Hourly, Daily, Weekly, Monthly int64 }
+
+// Shortest names the key of the shortest period that has a count.
+func (s SnapshotCounts) Shortest() string {
+	switch {
+	case s.Hourly > 0:
+		return "hourly"
+	case s.Daily > 0:
+		return "daily"
+	case s.Weekly > 0:
+		return "weekly"
+	}
+	return "monthly"
 }
 
 func builtInActionSettings() (s ActionSettings) {
@@ -178,6 +197,15 @@ var actionKeys = []key[Rules]{
 		func(r *Rules, v int64) { r.Remap.MaxReuseVersions = v }),
 	newKey("remap.max_delay", duration, "or once one has waited this long",
 		func(r *Rules, v time.Duration) { r.Remap.MaxDelay = v }),
+
+	newKey("snapshots.hourly", count(0), "keep a snapshot for each of the last so many hours with a change",
+		func(r *Rules, v int64) { r.Snapshots.Hourly = v }),
+	newKey("snapshots.daily", count(0), "keep a snapshot for each of the last so many days with a change",
+		func(r *Rules, v int64) { r.Snapshots.Daily = v }),
+	newKey("snapshots.weekly", count(0), "keep a snapshot for each of the last so many weeks with a change",
+		func(r *Rules, v int64) { r.Snapshots.Weekly = v }),
+	newKey("snapshots.monthly", count(0), "keep a snapshot for each of the last so many months with a change",
+		func(r *Rules, v int64) { r.Snapshots.Monthly = v }),
 
 	newKey("prune.keep", duration, "keep a version for this long after it was replaced",
 		func(r *Rules, v time.Duration) {

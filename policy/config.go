@@ -30,8 +30,10 @@ type Config struct {
 	// base is where relative paths start.
 	base     string
 	defaults []setting
-	entries  []entry
-	lookup   lookup
+	// flags come from the command line, and override every entry.
+	flags   []setting
+	entries []entry
+	lookup  lookup
 }
 
 // Engine holds the engine keys.

@@ -116,6 +116,7 @@ func (c *Config) Rules(uri string) *Rules {
 			r.apply(e.settings)
 		}
 	}
+	r.apply(c.flags)
 	r.Python = c.interpreter(r.Python)
 	return r
 }

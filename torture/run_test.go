@@ -202,6 +202,9 @@ func (r *run) awaitCount(name string, least int) {
 	}
 }
 
+// struckActions leaves out snapshots, of which a run is too short to take more than one.
+var struckActions = slices.DeleteFunc(slices.Clone(policy.Actions), func(a policy.Action) bool { return a == policy.Snapshot })
+
 // goal is the least that a run must have done for its silence to mean anything.
 type goal struct {
 	strikes int
@@ -211,7 +214,7 @@ type goal struct {
 
 func (r *run) shortOf(g goal) (missing []string) {
 	want := map[string]int{strikes: g.strikes, struckInJob: (max(r.count(strikes), g.strikes) + 3) / 4}
-	for _, action := range policy.Actions {
+	for _, action := range struckActions {
 		want[completed(action)] = g.each
 	}
 	if !r.stableRowIDs { // Lance defers nothing with those
@@ -245,7 +248,7 @@ func (r *run) torment(d *daemon, g goal, strike func()) {
 		steps := d.now().steps + 1 + r.random.IntN(4)
 		r.within(10*time.Second, 10*time.Millisecond, func() bool { return d.now().steps > steps })
 		r.sleep(r.upTo(time.Second))
-		if action := policy.Actions[r.random.IntN(len(policy.Actions))]; r.random.IntN(3) > 0 {
+		if action := struckActions[r.random.IntN(len(struckActions))]; r.random.IntN(3) > 0 {
 			r.aim(d, action)
 		}
 		strike()

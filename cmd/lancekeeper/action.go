@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -106,52 +107,59 @@ type actionResult struct {
 }
 
 func (a *app) act(ctx context.Context, action policy.Action, location string, dryRun bool, narrow func(*policy.Rules) error) error {
-	files, config, err := a.loadTable(location)
-	if err != nil {
+	target, err := a.loadTables(ctx, location)
+	if target.config == nil {
 		return err
 	}
-	uri := files.URI()
-	rules := config.Rules(uri)
-	if err := narrow(rules); err != nil {
-		return err
+	// A mistake in the flags comes before one in the table's name.
+	rules := target.config.Rules(target.uri)
+	flagErr := narrow(rules)
+	if flagErr == nil && action == policy.Prune && a.configFile == "" && !rules.KeepIsSet() {
+		flagErr = usagef("say how long replaced versions are kept, such as --keep 7d, or give a policy with --config")
 	}
-	if action == policy.Prune && a.configFile == "" && !rules.KeepIsSet() {
-		return usagef("say how long replaced versions are kept, such as --keep 7d, or give a policy with --config")
+	if flagErr != nil || err != nil {
+		return cmp.Or(flagErr, err)
 	}
-	if err := requireTable(ctx, files); err != nil {
-		return err
-	}
-	switch {
-	case !table.Discoverable(ctx, files):
-		return fmt.Errorf("%s is a namespace catalogue or a part of another table, which lancekeeper leaves alone", uri)
-	case !config.Covers(uri):
-		return fmt.Errorf("the policy excludes %s; remove the exclusion or leave out --config", uri)
-	case rules.ObserveOnly() && !dryRun:
-		return fmt.Errorf("the policy has observe_only for %s; remove that or leave out --config", uri)
-	}
-	runner, closeAll, err := a.newRunner(ctx, config, dryRun)
+	runner, closeAll, err := a.newRunner(ctx, target.config, dryRun)
 	if err != nil {
 		return err
 	}
 	defer closeAll()
-
-	r := actionResult{result: visit(ctx, runner, uri, rules, dryRun)}
-	for _, dir := range r.Garbage {
-		r.Directories = append(r.Directories, table.IndexDir(dir.UUID))
-	}
-	if a.asJSON {
-		err = printJSON(r)
-	} else {
+	return forEach(a, target, func(uri string) (actionResult, error) {
+		rules := target.config.Rules(uri)
+		err := cmp.Or(narrow(rules), mayChange(ctx, target.config, uri, dryRun))
+		if err != nil {
+			return actionResult{}, err
+		}
+		defer runner.Forget(uri)
+		r := actionResult{result: visit(ctx, runner, uri, rules, dryRun)}
+		for _, dir := range r.Garbage {
+			r.Directories = append(r.Directories, table.IndexDir(dir.UUID))
+		}
+		if r.failed() || len(r.Alerts()) > 0 {
+			return r, errReported
+		}
+		return r, nil
+	}, func(r actionResult) error {
 		printAction(r, dryRun)
+		return nil
+	})
+}
+
+func mayChange(ctx context.Context, config *policy.Config, uri string, dryRun bool) error {
+	switch {
+	case !table.Discoverable(ctx, config.Store(uri)):
+		return fmt.Errorf("%s is a namespace catalogue or a part of another table, which lancekeeper leaves alone", uri)
+	case !config.Covers(uri):
+		return fmt.Errorf("the policy excludes %s; remove the exclusion or leave out --config", uri)
+	case config.Rules(uri).ObserveOnly() && !dryRun:
+		return fmt.Errorf("the policy has observe_only for %s; remove that or leave out --config", uri)
 	}
-	if err == nil && (r.failed() || len(r.Alerts()) > 0) {
-		return errReported
-	}
-	return err
+	return nil
 }
 
 func printAction(r actionResult, dryRun bool) {
-	printResult(r.result, dryRun)
+	printResult(r.result, dryRun, true)
 	if step, due := r.Due(); due && len(step.Versions) > 0 {
 		fmt.Println("would remove versions", strings.Trim(fmt.Sprint(step.Versions), "[]"))
 	}

@@ -20,9 +20,9 @@ func (a *app) addCompletions(root *cobra.Command) {
 	fixed(root, "log-level", "debug", "info", "warn", "error")
 	fixed(root, "log-format", "auto", "console", "json")
 	for _, cmd := range root.Commands() {
-		fixed(cmd, "state", words("", api.States)...)
+		fixed(cmd, "state", choices("", api.States)...)
 		_ = cmd.RegisterFlagCompletionFunc("only", func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return words(typed[:strings.LastIndex(typed, ",")+1], policy.Actions), cobra.ShellCompDirectiveNoFileComp
+			return choices(typed[:strings.LastIndex(typed, ",")+1], policy.Actions), cobra.ShellCompDirectiveNoFileComp
 		})
 		switch {
 		case cmd.ValidArgsFunction != nil:
@@ -36,7 +36,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 }
 
-func words[T ~string](prefix string, values []T) (words []string) {
+func choices[T ~string](prefix string, values []T) (words []string) {
 	for _, value := range values {
 		words = append(words, prefix+string(value))
 	}
@@ -51,7 +51,7 @@ func (a *app) completeTable(cmd *cobra.Command, args []string, typed string) (ur
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	var status api.Status
-	if config, _, err := a.loadTarget(nil); err == nil {
+	if config, err := policy.Load(a.configFile, nil); err == nil {
 		if client, err := a.connect(ctx, config); err == nil {
 			status, _ = client.Status(ctx, api.Filter{Search: typed, Limit: 1000})
 		}

@@ -26,13 +26,22 @@ func (a *app) daemonFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.daemonURL, "url", "", "the daemon's `address`, if not the policy's listen; a token goes in $"+tokenVariable)
 }
 
-// loadTarget reads the policy and an optional TABLE argument.
-func (a *app) loadTarget(args []string) (config *policy.Config, uri string, err error) {
-	config, err = policy.Load(a.configFile, nil)
-	if err == nil && len(args) > 0 {
-		uri, err = canonical(args[0])
+// loadTarget reads the policy and an optional TABLE argument. The daemon's tables may be closed
+// to this user, so what cannot be resolved is passed on as it is.
+func (a *app) loadTarget(ctx context.Context, args []string) (t target, err error) {
+	config, err := policy.Load(a.configFile, nil)
+	if err != nil || len(args) == 0 {
+		return target{config: config, tables: []string{""}}, err
 	}
-	return config, uri, err
+	t, err = a.loadTables(ctx, args[0])
+	if t.config == nil {
+		return t, err
+	}
+	if err != nil {
+		t = target{uri: t.uri, tables: []string{t.uri}}
+	}
+	t.config = config
+	return t, nil
 }
 
 // connect finds the daemon of a policy. Without one it gives api.ErrNoDaemon.

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lancekeeper/internal/state"
+	"lancekeeper/internal/words"
 	"lancekeeper/policy"
 )
 
@@ -24,11 +25,11 @@ func (a *app) historyCommand() *cobra.Command {
 			if limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
-			config, uri, err := a.loadTarget(args)
+			target, err := a.loadTarget(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			runs, source, err := a.readRuns(cmd.Context(), config, uri, limit)
+			runs, source, err := a.readAllRuns(cmd.Context(), target, limit)
 			switch {
 			case err != nil:
 				return err
@@ -44,6 +45,22 @@ func (a *app) historyCommand() *cobra.Command {
 	a.daemonFlags(cmd)
 	cmd.Flags().IntVar(&limit, "limit", 50, "show the last `n` runs")
 	return cmd
+}
+
+func (a *app) readAllRuns(ctx context.Context, t target, limit int) (all []state.Run, source string, err error) {
+	all = []state.Run{}
+	for _, uri := range t.tables {
+		var runs []state.Run
+		runs, source, err = a.readRuns(ctx, t.config, uri, limit)
+		if err != nil {
+			return nil, "", err
+		}
+		all = append(all, runs...)
+	}
+	if len(t.tables) > 1 {
+		slices.SortStableFunc(all, func(a, b state.Run) int { return a.End.Compare(b.End) })
+	}
+	return all[max(0, len(all)-limit):], source, nil
 }
 
 // readRuns returns them oldest first. It goes straight to a state directory that
@@ -73,14 +90,25 @@ func (a *app) readRuns(ctx context.Context, config *policy.Config, uri string, l
 
 func printRuns(runs []state.Run) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, "ENDED\tTABLE\tACTION\tOUTCOME\tFRAGMENTS\tUNINDEXED\tVERSIONS\tDETAIL")
+	fmt.Fprintln(out, "ENDED\tTABLE\tACTION\tOUTCOME\tFRAGMENTS\tUNINDEXED\tVERSIONS\tGO BACK TO\tDETAIL")
+	var last *state.Run
 	for _, run := range runs {
 		before := run.Before
 		after := run.After
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d → %d\t%d → %d\t%d → %d\t%s\n",
+		back := "-"
+		if !run.Action.Deletes() && after.Version != before.Version {
+			back = fmt.Sprint(before.Version)
+			last = &run
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%d → %d\t%d → %d\t%d → %d\t%s\t%s\n",
 			run.End.Local().Format(time.DateTime), plain(run.URI), run.Action, run.Outcome,
 			before.Fragments, after.Fragments, before.UnindexedRows, after.UnindexedRows, before.Versions, after.Versions,
-			plain(describeRun(run)))
+			back, plain(describeRun(run)))
 	}
-	return out.Flush()
+	err := out.Flush()
+	if last != nil {
+		undo := words.Command("lancekeeper", "restore", last.URI, "--to", fmt.Sprint(last.Before.Version))
+		fmt.Printf("\nTo undo the last %s, with all that came after it: %s\n", last.Action, plain(undo))
+	}
+	return err
 }

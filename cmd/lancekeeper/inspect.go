@@ -14,13 +14,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"lancekeeper/internal/pass"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
 
 type inspection struct {
-	URI string `json:"uri"`
+	URI  string `json:"uri"`
+	Name string `json:"name"`
 	table.Summary
 	Committed    time.Time            `json:"committed"`
 	Writer       table.Release        `json:"writer"`
@@ -31,9 +33,16 @@ type inspection struct {
 	Disk         table.DiskUse        `json:"disk"`
 	Reclaimable  pass.Reclaimable     `json:"reclaimable"`
 	Tags         map[string]table.Ref `json:"tags"`
+	Snapshots    []snapshotInspection `json:"snapshots,omitempty"`
 	Branches     map[string]table.Ref `json:"branches"`
 	Config       map[string]string    `json:"config"`
 	Problems     []string             `json:"problems,omitempty"`
+}
+
+type snapshotInspection struct {
+	plan.Snapshot
+	Rows  int64 `json:"rows"`
+	Bytes int64 `json:"bytes"`
 }
 
 type indexInspection struct {
@@ -51,21 +60,17 @@ func (a *app) inspectCommand() *cobra.Command {
 		Short: "Show a table's health",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			files, config, err := a.loadTable(args[0])
-			if err == nil {
-				err = requireTable(cmd.Context(), files)
-			}
+			target, err := a.loadTables(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
-			found, err := a.inspect(cmd.Context(), files, config)
-			if err != nil {
-				return fmt.Errorf("%s: %w", files.URI(), err)
-			}
-			if a.asJSON {
-				return printJSON(found)
-			}
-			return found.print()
+			return forEach(a, target, func(uri string) (*inspection, error) {
+				found, err := a.inspect(cmd.Context(), target.config.Store(uri), target.config)
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", uri, err)
+				}
+				return found, nil
+			}, (*inspection).print)
 		},
 	}
 	a.configFlag(cmd)
@@ -96,6 +101,15 @@ func (a *app) inspect(ctx context.Context, files store.Store, config *policy.Con
 			Name: x.Name, Type: x.Type, Columns: x.Columns, Segments: len(x.Segments),
 			IndexedRows: found.Rows - unindexed, UnindexedRows: unindexed,
 		})
+	}
+	found.Name = config.Name(snap.URI)
+	for _, s := range plan.Snapshots(snap) {
+		held, err := reader.ReadAt(ctx, s.Version)
+		if err != nil {
+			found.Problems = append(found.Problems, fmt.Sprintf("snapshot %s cannot be read: %v", s.Tag, err))
+			continue
+		}
+		found.Snapshots = append(found.Snapshots, snapshotInspection{s, held.Summary().Rows, held.Summary().Bytes})
 	}
 	found.Problems = append(found.Problems, snap.BadRefs...)
 	if snap.Disturbed() {
@@ -139,6 +153,10 @@ func describeReclaimable(r pass.Reclaimable) []string {
 	if r.Inherited > 0 {
 		lines = append(lines, size(r.Inherited)+" from before lancekeeper first saw the table, once the policy sets prune.keep")
 	}
+	if r.Snapshots > 0 {
+		lines = append(lines, size(r.Snapshots)+" stays for snapshots alone")
+		r.Kept -= r.Snapshots
+	}
 	if r.Kept > 0 && len(r.Withheld) == 0 {
 		lines = append(lines, size(r.Kept)+" stays for tags, branches or keep_versions")
 	} else if r.Kept > 0 {
@@ -155,7 +173,7 @@ func (i *inspection) print() error {
 	row := func(name, format string, args ...any) {
 		fmt.Fprintf(out, "%s\t%s\n", name, plain(fmt.Sprintf(format, args...)))
 	}
-	row("table", "%s", i.URI)
+	row("table", "%s", heading(i.Name, i.URI))
 	row("version", "%d of %d retained, written %s by Lance %s", i.Version, i.Versions, moment(i.Committed), i.Writer)
 	if len(i.Clients.Writers) > 0 {
 		row("clients", "%s", describeClients(i.Clients))
@@ -177,8 +195,11 @@ func (i *inspection) print() error {
 		row(label, "%s", line)
 		label = ""
 	}
-	if len(i.Tags) > 0 {
-		row("tags", "%s", strings.Join(slices.Sorted(maps.Keys(i.Tags)), ", "))
+	tags := slices.DeleteFunc(slices.Sorted(maps.Keys(i.Tags)), func(tag string) bool {
+		return slices.ContainsFunc(i.Snapshots, func(s snapshotInspection) bool { return s.Tag == tag })
+	})
+	if len(tags) > 0 {
+		row("tags", "%s", strings.Join(tags, ", "))
 	}
 	if len(i.Branches) > 0 {
 		row("branches", "%s", strings.Join(slices.Sorted(maps.Keys(i.Branches)), ", "))
@@ -195,6 +216,12 @@ func (i *inspection) print() error {
 	for _, x := range i.Indices {
 		fmt.Fprintf(out, "%s\t%s\t%s\t%d\t%s\t%s\n", plain(x.Name), plain(x.Type), plain(strings.Join(x.Columns, ", ")),
 			x.Segments, humanize.Comma(x.IndexedRows), humanize.Comma(x.UnindexedRows))
+	}
+	if len(i.Snapshots) > 0 {
+		fmt.Fprintln(out, "\nSNAPSHOT\tTAKEN\tVERSION\tROWS\tSIZE")
+	}
+	for _, s := range i.Snapshots {
+		fmt.Fprintf(out, "%s\t%s\t%d\t%s\t%s\n", s.Tag, moment(s.Time), s.Version, humanize.Comma(s.Rows), size(s.Bytes))
 	}
 	return out.Flush()
 }

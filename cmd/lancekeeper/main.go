@@ -34,6 +34,9 @@ type app struct {
 	configFile string
 	daemonURL  string
 	asJSON     bool
+	// keep and allowShort override the policy.
+	keep       string
+	allowShort bool
 }
 
 func main() { os.Exit(execute()) }
@@ -87,6 +90,7 @@ Try "lancekeeper demo" first, then "lancekeeper plan DIRECTORY" on your own tabl
 	root.PersistentFlags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	root.PersistentFlags().StringVar(&format, "log-format", "auto", "console, json, or auto for console on a terminal")
 	root.AddCommand(a.runCommand(), a.onceCommand(), a.planCommand(), a.inspectCommand(), a.verifyCommand(), a.checkCommand(),
+		a.adviseCommand(), a.restoreCommand(),
 		a.statusCommand(), a.historyCommand(), a.pauseCommand(true), a.pauseCommand(false),
 		a.notifyCommand(), a.engineCommand(), a.demoCommand(), a.versionCommand())
 	root.AddCommand(a.actionCommands()...)

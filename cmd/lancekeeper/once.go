@@ -40,17 +40,19 @@ func (r result) failed() bool {
 // tablesCommand makes once or plan, which differ only in whether they act.
 func (a *app) tablesCommand(name, short string, dryRun bool) *cobra.Command {
 	var only actionList
-	var ignoreCooldown bool
+	var ignoreCooldown, verbose bool
 	cmd := &cobra.Command{
 		Use:   name + " [ROOT...]",
 		Short: short,
 		RunE: func(cmd *cobra.Command, roots []string) error {
-			return a.overTables(cmd.Context(), roots, only, dryRun, ignoreCooldown)
+			return a.overTables(cmd.Context(), roots, only, dryRun, ignoreCooldown, verbose)
 		},
 	}
 	a.configFlag(cmd)
 	a.jsonFlag(cmd)
+	a.keepFlags(cmd)
 	only.flag(cmd)
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "also say why the idle actions have nothing to do")
 	cmd.Flags().BoolVar(&ignoreCooldown, "ignore-cooldown", false, "pass over cooldowns and the backoff after failures")
 	return cmd
 }
@@ -64,7 +66,7 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 // overTables visits each table of the policy, and prints the results in order.
-func (a *app) overTables(ctx context.Context, roots []string, only actionList, dryRun, ignoreCooldown bool) error {
+func (a *app) overTables(ctx context.Context, roots []string, only actionList, dryRun, ignoreCooldown, verbose bool) error {
 	actions, err := only.parse()
 	if err != nil {
 		return err
@@ -111,12 +113,20 @@ func (a *app) overTables(ctx context.Context, roots []string, only actionList, d
 	}
 	_ = group.Wait()
 
-	if a.asJSON {
+	total := sum(results)
+	switch {
+	case a.asJSON && dryRun:
+		err = printJSON(map[string]any{"tables": results, "total": total})
+	case a.asJSON:
 		err = printJSON(map[string]any{"tables": results})
+	case dryRun:
+		total.print()
+	default:
+		defer printOutcome(results)
 	}
 	for _, r := range results {
 		if !a.asJSON {
-			printResult(r, dryRun)
+			printResult(r, dryRun, verbose)
 		}
 		if r.failed() && err == nil {
 			err = errReported

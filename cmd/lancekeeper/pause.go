@@ -19,24 +19,23 @@ func (a *app) pauseCommand(pause bool) *cobra.Command {
 		Short: "Lift the pause of one table, or the overall one",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			config, uri, err := a.loadTarget(args)
+			target, err := a.loadTarget(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
 			var pauses api.Pauses
-			client, err := a.connect(cmd.Context(), config)
-			if err == nil {
-				pauses, err = client.SetPaused(cmd.Context(), uri, pause)
-			} else if a.mayActAlone(err) {
-				pauses, err = storePause(cmd.Context(), config, uri, pause, err)
-			}
-			if err != nil {
-				return err
+			for _, uri := range target.tables {
+				pauses, err = a.setPaused(cmd.Context(), target.config, uri, pause)
+				if err != nil {
+					return err
+				}
+				if !a.asJSON {
+					printPauses(pauses, uri, pause)
+				}
 			}
 			if a.asJSON {
 				return printJSON(pauses)
 			}
-			printPauses(pauses, uri, pause)
 			return nil
 		},
 	}
@@ -48,6 +47,17 @@ A step under way is finished. Commands for a single action, such as "compact", s
 	}
 	a.daemonFlags(cmd)
 	return cmd
+}
+
+func (a *app) setPaused(ctx context.Context, config *policy.Config, uri string, pause bool) (api.Pauses, error) {
+	client, err := a.connect(ctx, config)
+	if err == nil {
+		return client.SetPaused(ctx, uri, pause)
+	}
+	if a.mayActAlone(err) {
+		return storePause(ctx, config, uri, pause, err)
+	}
+	return api.Pauses{}, err
 }
 
 // storePause serves "once", and a daemon that is stopped or has no API.

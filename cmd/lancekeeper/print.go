@@ -57,8 +57,16 @@ func printLine(action policy.Action, word, text string) {
 	fmt.Printf("  %-17s %-9s %s\n", action, word, plain(text))
 }
 
-func printResult(r result, dryRun bool) {
-	fmt.Println(plain(r.URI))
+func heading(name, uri string) string {
+	if name == "" {
+		return plain(uri)
+	}
+	return plain(name + " (" + uri + ")")
+}
+
+// printResult leaves out the idle actions, unless verbose is set.
+func printResult(r result, dryRun, verbose bool) {
+	fmt.Println(heading(r.Name, r.URI))
 	if r.Table.Version != 0 {
 		fmt.Printf("  %s\n", describeTable(r.Table))
 	}
@@ -83,7 +91,8 @@ func printResult(r result, dryRun bool) {
 	}
 	for _, step := range r.Steps {
 		ran := slices.ContainsFunc(r.Runs, func(run state.Run) bool { return run.Action == step.Action })
-		if !ran || step.Alert {
+		idle := !step.Wanted() && step.Bytes == 0 && step.Inherited == 0
+		if !ran && (verbose || !idle) || step.Alert {
 			printStep(step, dryRun)
 		}
 	}
@@ -132,6 +141,9 @@ func printStep(step policy.Step, detailed bool) {
 }
 
 func describeTable(s table.Summary) string {
+	if s.Version == 0 {
+		return "its figures are unknown"
+	}
 	return fmt.Sprintf("version %d: %s rows (%s unindexed, %s deleted) in %s, %s", s.Version, humanize.Comma(s.Rows),
 		humanize.Comma(s.UnindexedRows), humanize.Comma(s.DeletedRows), english.Plural(s.Fragments, "fragment", ""), size(s.Bytes))
 }
@@ -146,6 +158,8 @@ func describeRun(run state.Run) string {
 		rest, isSize := strings.CutPrefix(name, "bytes_")
 		if isSize {
 			figures = append(figures, size(run.Figures[name])+" "+rest)
+		} else if name == state.CPUMilliseconds {
+			figures = append(figures, (time.Duration(run.Figures[name])*time.Millisecond).String()+" of CPU")
 		} else if run.Figures[name] != 0 {
 			figures = append(figures, strings.ReplaceAll(name, "_", " ")+": "+value)
 		}

@@ -43,6 +43,7 @@ SIGHUP reloads the policy. SIGTERM stops after the step under way.`,
 		},
 	}
 	a.configFlag(cmd)
+	a.keepFlags(cmd)
 	only.flag(cmd)
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lancekeeper/daemon/api"
+	"lancekeeper/internal/words"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -30,19 +32,21 @@ func (a *app) statusCommand() *cobra.Command {
 			if filter.State != "" && !slices.Contains(api.States, filter.State) {
 				return usagef("--state %q is none of %v", filter.State, api.States)
 			}
-			config, uri, err := a.loadTarget(args)
+			target, err := a.loadTarget(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			client, err := a.connect(cmd.Context(), config)
+			client, err := a.connect(cmd.Context(), target.config)
 			switch {
 			case errors.Is(err, api.ErrNoDaemon):
 				return fmt.Errorf("%w\nStart one with \"lancekeeper run\", "+
 					"or name its policy with --config. \"lancekeeper plan\" needs no daemon", err)
 			case err != nil:
 				return err
-			case uri != "":
-				return a.showTable(cmd.Context(), client, uri)
+			case target.directory:
+				filter.Search = target.uri + "/"
+			case target.tables[0] != "":
+				return a.showTable(cmd.Context(), client, target.tables[0])
 			}
 			status, err := client.Status(cmd.Context(), filter)
 			if err != nil {
@@ -74,6 +78,7 @@ func printStatus(status api.Status, url string) error {
 		counts = []string{"none under " + plain(strings.Join(status.Roots, ", "))}
 	}
 	fmt.Printf("%s: %s (%s)\n", english.Plural(total, "table", ""), strings.Join(counts, ", "), url)
+	fmt.Println(describeTotals(status.Totals))
 	if status.Paused {
 		fmt.Println(`All upkeep is paused until "lancekeeper resume".`)
 	}
@@ -86,7 +91,7 @@ func printStatus(status api.Status, url string) error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "\nSTATE\tTABLE\tUNINDEXED\tFRAGMENTS\tLAST\tNEXT")
 	for _, t := range status.Tables {
-		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\n", t.State, plain(t.URI), humanize.Comma(t.UnindexedRows),
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\n", t.State, plain(cmp.Or(t.Name, t.URI)), humanize.Comma(t.UnindexedRows),
 			humanize.Comma(int64(t.Fragments)), describeLast(t.Last), plain(describeNext(t)))
 	}
 	more := status.Total - len(status.Tables)
@@ -103,6 +108,15 @@ func printStatus(status api.Status, url string) error {
 		}
 	}
 	return err
+}
+
+func describeTotals(t api.Totals) string {
+	cpu := time.Duration(t.CPUSeconds * float64(time.Second))
+	text := fmt.Sprintf("upkeep so far: %s written, %s freed, %s of CPU", size(t.WrittenBytes), size(t.FreedBytes), words.Span(cpu))
+	if t.Measured.IsZero() {
+		return text
+	}
+	return fmt.Sprintf("disk: %s, of which %s reclaimable; %s", size(t.DiskBytes), size(t.ReclaimableBytes), text)
 }
 
 func describeLast(last *api.Outcome) string {
@@ -140,10 +154,11 @@ func (a *app) showTable(ctx context.Context, client api.Client, uri string) erro
 	}
 	fmt.Printf("%s is %s\n  %s\n  last: %s\n  next: %s\n", plain(t.URI), t.State, describeTable(t.Summary), describeLast(t.Last),
 		plain(describeNext(t.Table)))
+	fmt.Printf("  %s\n", describeTotals(t.Totals))
 	if len(t.Clients.Writers) > 0 {
 		fmt.Printf("  %s\n", plain(describeClients(t.Clients)))
 	}
-	for _, problem := range t.Problems {
+	for _, problem := range append(t.Problems, t.Failures...) {
 		fmt.Println("  problem:", plain(problem))
 	}
 	for _, warning := range t.Warnings {

@@ -18,31 +18,28 @@ A table that fails is held: nothing is deleted from it until it passes.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			files, config, err := a.loadTable(args[0])
-			if err == nil {
-				err = requireTable(ctx, files)
-			}
+			target, err := a.loadTables(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			runner, closeAll, err := a.newRunner(ctx, config, false)
+			runner, closeAll, err := a.newRunner(ctx, target.config, false)
 			if err != nil {
 				return err
 			}
 			defer closeAll()
-			verdict, err := retryWhileLocked(ctx, func() (pass.Verdict, error) { return runner.Verify(ctx, files.URI(), accept) })
-			if err != nil {
-				return err
-			}
-			if a.asJSON {
-				err = printJSON(verdict)
-			} else {
-				printVerdict(verdict)
-			}
-			if err == nil && verdict.Held != "" {
-				return errReported
-			}
-			return err
+			return forEach(a, target, func(uri string) (pass.Verdict, error) {
+				verdict, err := retryWhileLocked(ctx, func() (pass.Verdict, error) { return runner.Verify(ctx, uri, accept) })
+				if err == nil && verdict.Held != "" {
+					return verdict, errReported
+				}
+				return verdict, err
+			}, func(v pass.Verdict) error {
+				if target.directory {
+					fmt.Println(heading(target.config.Name(v.URI), v.URI))
+				}
+				printVerdict(v)
+				return nil
+			})
 		},
 	}
 	a.configFlag(cmd)

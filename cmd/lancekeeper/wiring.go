@@ -13,7 +13,6 @@ import (
 	"lancekeeper/internal/pass"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
-	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
 
@@ -50,7 +49,18 @@ func (a *app) loadPolicy(roots []string) (*policy.Config, error) {
 	if a.configFile == "" && len(roots) == 0 {
 		return nil, usagef("name a directory of tables, or a policy file with --config")
 	}
-	return policy.Load(a.configFile, roots)
+	config, err := policy.Load(a.configFile, byDirectory(roots))
+	if err != nil {
+		return nil, err
+	}
+	return config, config.SetKeep(a.keep, a.allowShort)
+}
+
+func (a *app) keepFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&a.keep, "keep", "",
+		"keep a version for this `duration` after it was replaced, also one from before lancekeeper came")
+	cmd.Flags().BoolVar(&a.allowShort, "allow-short-retention", false,
+		"allow a keep under 10 minutes, and do not wait for files that were just copied in")
 }
 
 func canonical(location string) (string, error) {
@@ -60,34 +70,6 @@ func canonical(location string) (string, error) {
 		return "", usageError{err}
 	}
 	return uri, nil
-}
-
-// loadTable resolves the TABLE argument of a command, and the policy with it.
-func (a *app) loadTable(location string) (store.Store, *policy.Config, error) {
-	uri, err := canonical(location)
-	if err != nil {
-		return nil, nil, err
-	}
-	config, err := policy.Load(a.configFile, []string{uri})
-	if err != nil {
-		return nil, nil, err
-	}
-	return config.Store(uri), config, nil
-}
-
-// requireTable says what s is, if it is not a table.
-func requireTable(ctx context.Context, s store.Store) error {
-	if table.Is(ctx, s) {
-		return nil
-	}
-	if _, err := s.Stat(ctx, ""); err != nil {
-		return err
-	}
-	inside, _ := table.Discover(ctx, s, func(dir string) bool { return dir == s.URI() })
-	if len(inside) > 0 {
-		return fmt.Errorf("%s is a directory of tables; name one of them, such as %s", s.URI(), inside[0])
-	}
-	return fmt.Errorf("%s is %w", s.URI(), table.ErrNoTable)
 }
 
 // newRunner wires up a pass. With dryRun nothing is created on disk.

@@ -11,8 +11,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"lancekeeper/events"
+	"lancekeeper/internal/advise"
 	"lancekeeper/policy"
 )
 
@@ -54,12 +56,14 @@ func (s *Server) routes(metrics http.Handler) http.Handler {
 			answer(w, status, body)
 		})))
 	}
-	route(http.MethodGet, "tables", http.StatusOK, s.tables, "state", "search", "offset", "limit")
+	route(http.MethodGet, "tables", http.StatusOK, s.tables, "state", "search", "sort", "offset", "limit")
 	route(http.MethodGet, "table", http.StatusOK, s.table, "uri")
+	route(http.MethodGet, "advice", http.StatusOK, s.advice, "uri")
 	route(http.MethodGet, "history", http.StatusOK, s.history, "uri", "limit")
 	route(http.MethodPost, "pause", http.StatusOK, func(r *http.Request) (any, error) { return s.pause(r, true) })
 	route(http.MethodPost, "resume", http.StatusOK, func(r *http.Request) (any, error) { return s.pause(r, false) })
 	route(http.MethodPost, "run", http.StatusAccepted, s.run)
+	route(http.MethodPost, "verify", http.StatusAccepted, s.verify)
 	route(http.MethodPost, "cancel", http.StatusAccepted, s.cancel)
 	route(http.MethodPost, "commits", http.StatusAccepted, s.commit)
 	return mux
@@ -136,6 +140,10 @@ func (s *Server) tables(r *http.Request) (_ any, err error) {
 	if f.State != "" && !slices.Contains(States, f.State) {
 		return nil, Errorf(http.StatusBadRequest, "unknown state %q; choose from %v", f.State, States)
 	}
+	f.Sort = r.URL.Query().Get("sort")
+	if f.Sort != "" && !slices.Contains(Sorts, strings.TrimPrefix(f.Sort, "-")) {
+		return nil, Errorf(http.StatusBadRequest, "unknown sort %q; choose from %v", f.Sort, Sorts)
+	}
 	f.Offset, err = number(r, "offset", 0)
 	if err != nil {
 		return nil, err
@@ -149,6 +157,19 @@ func (s *Server) tables(r *http.Request) (_ any, err error) {
 
 func (s *Server) table(r *http.Request) (any, error) {
 	return s.daemon.Detail(r.Context(), r.URL.Query().Get("uri"))
+}
+
+func (s *Server) advice(r *http.Request) (any, error) {
+	advice, err := s.daemon.Advice(r.Context(), r.URL.Query().Get("uri"))
+	return map[string]any{"advice": append([]advise.Advice{}, advice...)}, err
+}
+
+func (s *Server) verify(r *http.Request) (any, error) {
+	uri, _, err := readRequest(r, "uri")
+	if err != nil {
+		return nil, err
+	}
+	return struct{}{}, s.daemon.Verify(uri)
 }
 
 func (s *Server) history(r *http.Request) (any, error) {

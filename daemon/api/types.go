@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"lancekeeper/internal/advise"
+	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
@@ -46,19 +48,37 @@ type Status struct {
 	Counts map[State]int `json:"counts"`
 	Total  int           `json:"total"`
 	Tables []Table       `json:"tables"`
+	// Totals covers all tables.
+	Totals Totals `json:"totals"`
+}
+
+// Totals is what upkeep has cost and saved so far, and how the disk stands.
+type Totals struct {
+	state.Ledger
+	// DiskBytes is the size of all files, as of Measured. Tables in a bucket are not measured.
+	DiskBytes        int64     `json:"disk_bytes"`
+	ReclaimableBytes int64     `json:"reclaimable_bytes"`
+	Measured         time.Time `json:"measured,omitzero"`
 }
 
 // Table is how one table stands.
 type Table struct {
-	URI      string   `json:"uri"`
+	URI string `json:"uri"`
+	// Name is what its users call it.
+	Name     string   `json:"name"`
 	State    State    `json:"state"`
 	Paused   bool     `json:"paused"`
 	Problems []string `json:"problems,omitempty"`
+	// Failures are problems that only the pause excuses.
+	Failures []string `json:"failures,omitempty"`
 	table.Summary
-	Looked  time.Time `json:"looked,omitzero"`
-	Running *Work     `json:"running,omitempty"`
-	Last    *Outcome  `json:"last,omitempty"`
-	Next    *Work     `json:"next,omitempty"`
+	Totals Totals `json:"totals"`
+	// Queued are the requests that wait for their turn. An empty one is for whatever is due.
+	Queued  []policy.Action `json:"queued,omitempty"`
+	Looked  time.Time       `json:"looked,omitzero"`
+	Running *Work           `json:"running,omitempty"`
+	Last    *Outcome        `json:"last,omitempty"`
+	Next    *Work           `json:"next,omitempty"`
 }
 
 // Work is a step with the time at which it started, or is considered again.
@@ -94,9 +114,23 @@ type Detail struct {
 	Clients   policy.Clients `json:"clients,omitzero"`
 	// Declined is the last request to run an action now, if it came to nothing.
 	Declined *Work `json:"declined,omitempty"`
+	// Snapshots are newest first.
+	Snapshots []plan.Snapshot `json:"snapshots,omitempty"`
+	// Verified is the result of the last request to verify the table.
+	Verified *Verified `json:"verified,omitempty"`
 	// Samples are oldest first.
 	Samples []state.Sample `json:"samples"`
 }
+
+// Verified is how a verification ended.
+type Verified struct {
+	Time     time.Time `json:"time"`
+	Version  uint64    `json:"version,omitempty"`
+	Problems []string  `json:"problems"`
+}
+
+// Sorts lists the orders of tables. All but the first put the greatest first, and a leading minus turns each round.
+var Sorts = []string{"name", "unindexed_rows", "fragments", "bytes", "disk_bytes", "reclaimable_bytes"}
 
 // Pauses is the answer to pause and resume.
 type Pauses struct {
@@ -107,8 +141,10 @@ type Pauses struct {
 // Filter picks tables. Its zero value picks none, but still counts them.
 type Filter struct {
 	State State
-	// Search is a part of the URI, in any case.
-	Search        string
+	// Search is a part of the name in any case, or of the URI if it has a slash or ".lance".
+	Search string
+	// Sort is one of Sorts. Empty puts the worst first.
+	Sort          string
 	Offset, Limit int
 }
 
@@ -122,6 +158,8 @@ type Daemon interface {
 	SetPaused(ctx context.Context, uri string, paused bool) (Pauses, error)
 	// RunNow takes "" for whatever is due but for a cooldown.
 	RunNow(ctx context.Context, uri string, action policy.Action) error
+	Verify(uri string) error
+	Advice(ctx context.Context, uri string) ([]advise.Advice, error)
 	Cancel(uri string) error
 	Commit(message []byte) error
 }

@@ -112,6 +112,7 @@ func Run[Result any](ctx context.Context, e *Engine, op string, t Table, args an
 	defer progress.stop()
 	job := request{Op: op, Release: t.Release, Table: t, Args: args}
 	err = w.call(ctx, job, progress, &result)
+	w.charge(ctx)
 	if errors.Is(err, ErrUnavailable) {
 		w.stop() // its connection to the cluster may be beyond repair
 	}

@@ -132,7 +132,8 @@ func (e *Engine) PrunePaced(ctx context.Context, t Table, versions []uint64, per
 // Doomed is a file that a prune would remove.
 type Doomed struct {
 	// Name is relative to the table.
-	Name string `json:"name"`
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
 	// Uncommitted marks one that Lance finds in no version, and takes for old by its modification time.
 	Uncommitted bool `json:"uncommitted"`
 }

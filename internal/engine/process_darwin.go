@@ -14,3 +14,5 @@ func residentBytes(pid int) int64 {
 	kib, _ := strconv.ParseInt(strings.TrimSpace(string(out)), 10, 64)
 	return kib << 10
 }
+
+func writtenBytes(int) int64 { return 0 }

@@ -19,3 +19,11 @@ func residentBytes(pid int) int64 {
 	_, _ = fmt.Sscan(string(statm), &size, &resident)
 	return resident * int64(os.Getpagesize())
 }
+
+// writtenBytes counts all that a process has passed to write calls.
+func writtenBytes(pid int) (written int64) {
+	var read int64
+	counts, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", pid))
+	_, _ = fmt.Sscanf(string(counts), "rchar: %d\nwchar: %d", &read, &written)
+	return written
+}

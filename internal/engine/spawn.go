@@ -101,6 +101,7 @@ func (w *worker) supervise(cmd *exec.Cmd, dir *scratch, started chan<- error) {
 		return
 	}
 	w.exitErr = cmd.Wait()
+	w.exitCPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	dir.remove()
 	close(w.exited)
 }

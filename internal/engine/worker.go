@@ -35,6 +35,8 @@ type request struct {
 type response struct {
 	Result json.RawMessage `json:"result"`
 	Error  *jobError       `json:"error"`
+	// CPU is all that the worker has used so far, in seconds.
+	CPU float64 `json:"cpu"`
 	// One of these is set on each line that comes ahead of the answer.
 	Progress *Progress `json:"progress"`
 	Wrote    []string  `json:"wrote"`
@@ -55,7 +57,13 @@ type worker struct {
 	// inUse is a shared lock on a managed environment, which keeps it from being removed.
 	inUse *os.File
 
-	// exitErr is set before exited is closed.
+	// cpu is as of the last answer, and charged is the part of it that a job has been charged for.
+	cpu, charged time.Duration
+	// abandoned is what the job had written if we killed it.
+	abandoned int64
+
+	// exitErr and exitCPU are set before exited is closed.
+	exitCPU time.Duration
 	exited  chan struct{}
 	exitErr error
 }
@@ -99,6 +107,7 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
 	var answer response
+	writtenBefore := writtenBytes(w.process.Pid)
 	done := make(chan error, 1)
 	var latest atomic.Pointer[Progress]
 	go func() {
@@ -119,6 +128,7 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 			if err != nil {
 				return w.death(ctx)
 			}
+			w.cpu = time.Duration(answer.CPU * float64(time.Second))
 			return w.decode(answer, result)
 		case <-ctx.Done():
 			cause = context.Cause(ctx)
@@ -133,6 +143,7 @@ func (w *worker) await(ctx context.Context, timeout time.Duration, progress *met
 		}
 	}
 	refuse(cause)
+	w.abandoned = max(writtenBytes(w.process.Pid)-writtenBefore, 0)
 	w.kill()
 	<-done // the guard hears all that the worker said
 	w.stop()

@@ -24,7 +24,10 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	log := p.Log.With(zap.String("table", run.URI), zap.String("action", string(d.Action)))
 	log.Debug("starting", zap.String("reason", d.Reason))
 
+	ctx, spent := engine.Metered(ctx)
+	ownCPU := cpuSoFar()
 	planned := p.snap
+	p.doomed = nil
 	w := p.newWatch(d)
 	correctBudget := p.Budget.charge(d.Cost.Written)
 	result, err := p.do(ctx, d, w)
@@ -40,11 +43,17 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	if readErr == nil {
 		outcome.After = p.snap
 	}
+	written := spent.Abandoned()
 	if readErr == nil && d.Work.Effect().Commits {
-		written := p.reader.Written(context.WithoutCancel(ctx), planned, p.snap, w.outputs)
+		written = max(written, p.reader.Written(context.WithoutCancel(ctx), planned, p.snap, w.outputs))
+		addFigure(&run, state.BytesFreed, p.discard(ctx, w, planned, err))
+	}
+	if readErr == nil && err != nil && w.confirmed && run.Figures["versions_removed"] == 0 {
+		addFigure(&run, state.BytesFreed, p.vanished(ctx))
+	}
+	if d.Work.Effect().Commits {
 		correctBudget(written)
-		addFigure(&run, "bytes_written", written)
-		addFigure(&run, "bytes_removed", p.discard(ctx, w, planned, err))
+		addFigure(&run, state.BytesWritten, written)
 	}
 	p.history.Record(d, outcome, run.End)
 	p.progress.Note(d, outcome)
@@ -55,6 +64,7 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 	if readErr == nil && !d.Action.Deletes() {
 		err = errors.Join(err, p.checkRewrite(ctx))
 	}
+	addFigure(&run, state.CPUMilliseconds, (spent.CPU() + cpuSoFar() - ownCPU).Milliseconds())
 	run.Outcome = classify(ctx, err)
 	if err != nil {
 		run.Error = err.Error()
@@ -69,16 +79,6 @@ func (p *pass) act(ctx context.Context, d plan.Decision) error {
 		return err
 	}
 	return p.decide(ctx)
-}
-
-func addFigure(run *state.Run, name string, value int64) {
-	if value == 0 {
-		return
-	}
-	if run.Figures == nil {
-		run.Figures = map[string]int64{}
-	}
-	run.Figures[name] += value
 }
 
 func (p *pass) recordRun(ctx context.Context, run state.Run) error {

@@ -97,6 +97,9 @@ func (p *pass) commits(ctx context.Context) ([]*table.Commit, error) {
 func (p *pass) prove(ctx context.Context, d plan.Decision) error {
 	// Without an engine nothing has been rewritten from here, and a sweep installs none.
 	effect := d.Work.Effect()
+	if !effect.WithoutEngine && len(effect.Prunes) == 0 { // it changes tags alone
+		return nil
+	}
 	if effect.WithoutEngine && (!p.engines.pruner.Installed || d.Cost.Freed == 0) {
 		return nil
 	}
@@ -135,6 +138,7 @@ func (p *pass) provePrune(ctx context.Context, versions []uint64, copyEnds time.
 	if err != nil {
 		return fmt.Errorf("asking Lance what it would remove: %w", err)
 	}
+	p.doomed = doomed
 	staying := slices.DeleteFunc(slices.Clone(p.snap.Versions), func(v table.Version) bool {
 		_, goes := slices.BinarySearch(versions, v.Number)
 		return goes

@@ -9,6 +9,8 @@ import (
 	"github.com/google/uuid"
 	"go.uber.org/zap"
 
+	"lancekeeper/internal/advise"
+	"lancekeeper/internal/engine"
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan"
 	"lancekeeper/internal/state"
@@ -43,6 +45,8 @@ type pass struct {
 	problems []string
 	runs     []state.Run
 	looking  time.Duration
+	// doomed are the files that the prune under way is to remove.
+	doomed []engine.Doomed
 	// surveyed is nil until the files of a snapshot have been looked at.
 	surveyed *fileSurvey
 	// unsaved is set while the state store has no room for the history.
@@ -60,8 +64,12 @@ type pass struct {
 }
 
 func (p *pass) report() Report {
-	report := Report{URI: p.snap.URI, Table: p.snap.Summary(), Plan: p.plan.Public(), Runs: p.runs, Looking: p.looking}
+	report := Report{
+		URI: p.snap.URI, Name: p.Config.Name(p.snap.URI), Table: p.snap.Summary(), Plan: p.plan.Public(), Runs: p.runs, Looking: p.looking,
+	}
 	report.Problems = p.problems
+	report.Snapshots = plan.Snapshots(p.snap)
+	report.Warnings = append(report.Warnings, advise.Hints(p.snap, p.rules)...)
 	if p.unsaved != nil {
 		report.Problems = append(report.Problems, "only deletions run, unrecorded: "+p.unsaved.Error())
 	}

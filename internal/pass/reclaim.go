@@ -3,9 +3,11 @@ package pass
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"lancekeeper/internal/plan"
+	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
@@ -21,8 +23,10 @@ type Reclaimable struct {
 	// Inherited stays until the policy sets prune.keep.
 	Inherited int64 `json:"inherited"`
 	// Kept stays for tags, branches or keep_versions, or for a reason in Withheld.
-	Kept     int64                    `json:"kept"`
-	Withheld map[policy.Action]string `json:"withheld,omitempty"`
+	Kept int64 `json:"kept"`
+	// Snapshots is the part of Kept that only our snapshots hold.
+	Snapshots int64                    `json:"snapshots,omitempty"`
+	Withheld  map[policy.Action]string `json:"withheld,omitempty"`
 }
 
 // Outlook is what Inspect finds.
@@ -35,12 +39,24 @@ type Outlook struct {
 // Inspect measures a table's files, and says what can be reclaimed and who uses the table. It changes nothing.
 func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.Snapshot, rules *policy.Rules) (Outlook, error) {
 	p := &pass{Runner: r, rules: rules, dryRun: true, reader: reader, snap: snap}
-	forecast, err := p.foresee(ctx)
+	err := p.recall(ctx)
 	if err != nil {
 		return Outlook{}, err
 	}
-	use, byFate, err := reader.RankedDiskUse(ctx, snap, func(version uint64) int {
-		if version == snap.Version {
+	// Without an engine or a readable history, the forecast errs towards keeping.
+	_ = p.observe(ctx)
+	p.history.Observe(p.snap, p.progress, p.now())
+	in, err := p.forecastInput(ctx)
+	if err != nil {
+		return Outlook{}, err
+	}
+	use, found, err := p.reclaimable(ctx, plan.Foresee(in))
+	return Outlook{Disk: use, Reclaimable: found, Clients: plan.Decide(p.input()).Clients}, err
+}
+
+func (p *pass) reclaimable(ctx context.Context, forecast plan.Forecast) (table.DiskUse, Reclaimable, error) {
+	use, byFate, err := p.reader.RankedDiskUse(ctx, p.snap, func(version uint64) int {
+		if version == p.snap.Version {
 			return 0
 		}
 		return int(max(forecast.Versions[version], plan.Stays))
@@ -49,33 +65,28 @@ func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.S
 		Now: byFate[int(plan.GoesNow)] + forecast.DirsDue, Later: byFate[int(plan.GoesLater)] + forecast.DirsLater,
 		From: forecast.First, Until: forecast.Last, Inherited: byFate[int(plan.Inherited)], Withheld: forecast.Withheld,
 	}
+	found.Snapshots = byFate[int(plan.InSnapshot)]
 	found.Kept = max(use.OldVersions+use.DeadIndices-found.Now-found.Later-found.Inherited, 0)
 	found.Now += forecast.LeftoversDue
-	return Outlook{Disk: use, Reclaimable: found, Clients: plan.Decide(p.input()).Clients}, err
+	return use, found, err
 }
 
-func (p *pass) foresee(ctx context.Context) (plan.Forecast, error) {
-	err := p.recall(ctx)
-	if err != nil {
-		return plan.Forecast{}, err
-	}
-	// Without an engine or a readable history, the forecast errs towards keeping.
-	_ = p.observe(ctx)
-	p.history.Observe(p.snap, p.progress, p.now())
+// forecastInput gathers all that prune and sweep could ever ask for.
+func (p *pass) forecastInput(ctx context.Context) (plan.Input, error) {
 	in := p.input()
-	err = p.gatherGarbage(ctx, &in, in.Now.AddDate(1, 0, 0))
+	err := p.gatherGarbage(ctx, &in, in.Now.AddDate(1, 0, 0))
 	if err != nil {
-		return plan.Forecast{}, err
+		return in, err
 	}
 	if in.Proof != nil {
-		return plan.Forecast{}, fmt.Errorf("listing index directories: %s", in.Proof.Unsafe)
+		return in, fmt.Errorf("listing index directories: %s", in.Proof.Unsafe)
 	}
 	p.gatherLeftovers(ctx, &in)
-	if plan.Foresee(in).Due {
-		in.Proof = p.proof(ctx, true)
+	if plan.Foresee(in.WithKeep(slices.Min(tuning.ShorterKeeps))).Due || plan.Foresee(in).Due {
+		in.Proof = p.proof(ctx, in.AwaitsCopies())
 	} else {
 		commits, _ := p.commits(ctx) // without them, witnesses count as due later
 		in.Proof = &plan.Proof{Commits: commits}
 	}
-	return plan.Foresee(in), nil
+	return in, nil
 }

@@ -79,7 +79,9 @@ type memo struct {
 
 // Report is the result of a pass.
 type Report struct {
-	URI   string        `json:"uri"`
+	URI string `json:"uri"`
+	// Name is what its users call it.
+	Name  string        `json:"name,omitempty"`
 	Table table.Summary `json:"table"`
 	// Plan is the decision on the table as the pass left it.
 	policy.Plan
@@ -87,6 +89,10 @@ type Report struct {
 	// InheritedBytes is held by the versions that stay only because keep is not
 	// set. Only Plan measures it.
 	InheritedBytes int64 `json:"inherited_bytes,omitempty"`
+	// Estimate is nil unless Plan could measure the table.
+	Estimate *Estimate `json:"estimate,omitempty"`
+	// Snapshots are newest first.
+	Snapshots []plan.Snapshot `json:"snapshots,omitempty"`
 	// Garbage is what a due sweep would remove. Only Plan fills it in.
 	Garbage []table.Orphan `json:"-"`
 	// Looking is the time taken to read and decide, without the steps.
@@ -133,20 +139,9 @@ func (r *Runner) Plan(ctx context.Context, uri string, rules *policy.Rules) (Rep
 		if d.Runs() {
 			report.Garbage = append(report.Garbage, d.Work.Effect().Sweeps...)
 		}
-		if d.Kept.Inherited > 0 {
-			report.InheritedBytes = p.inheritedBytes(ctx)
-		}
 	}
+	report.Estimate, report.InheritedBytes = p.estimate(ctx)
 	return report, nil
-}
-
-// inheritedBytes is 0 if a manifest cannot be read, which leaves the plan as it is.
-func (p *pass) inheritedBytes(ctx context.Context) int64 {
-	use, err := p.reader.DiskUse(ctx, p.snap, min(p.history.FirstVersion+1, p.snap.Version))
-	if err != nil {
-		return 0
-	}
-	return use.OldVersions
 }
 
 // Run does what is due on a table. A step that fails is part of the report, not

@@ -44,7 +44,12 @@ func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, 
 	if err != nil {
 		return verdict, err
 	}
-	err = p.observe(ctx)
+	return p.verdict(ctx, accept)
+}
+
+func (p *pass) verdict(ctx context.Context, accept bool) (Verdict, error) {
+	verdict := Verdict{URI: p.snap.URI, Problems: []string{}}
+	err := p.observe(ctx)
 	if err != nil {
 		return verdict, err
 	}

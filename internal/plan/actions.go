@@ -24,6 +24,7 @@ var rows = []row{
 	{action: policy.CreateIndex, propose: (*planner).createIndex, mends: true},
 	{action: policy.Compact, propose: (*planner).compact, yields: true},
 	{action: policy.Remap, propose: (*planner).remap, missed: (*planner).remapNeed, mends: true},
+	{action: policy.Snapshot, propose: (*planner).snapshot},
 	{action: policy.Prune, propose: (*planner).prune},
 	sweepRow,
 }

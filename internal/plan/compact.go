@@ -142,8 +142,12 @@ func (p *planner) proposeCompaction(c choice) (proposal Proposal, awaitsRemap bo
 	proposal.Reason = work.describe(remap.text)
 	proposal.Cost.Written = pick.LiveBytes(work.Fragments())
 	proposal.Cost.Spared = work.spared()
+	for _, f := range work.Fragments() {
+		proposal.Cost.Replaced += f.Bytes
+	}
 	if !work.Defer {
 		proposal.Cost.Written += c.remapBytes
+		proposal.Cost.Replaced += c.remapBytes
 	}
 	return proposal, awaitsRemap
 }

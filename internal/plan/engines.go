@@ -180,3 +180,17 @@ func (p *planner) needEngine(d Decision) Decision {
 	}
 	return stopped(d, Proposal{Alert: true, Reason: "withheld: " + p.commitBar() + "; otherwise: " + d.Reason, Cost: d.Cost, Next: next})
 }
+
+// RestoreBar says why an old version may not be committed as the latest, or "". The input needs its Proof.
+func (in Input) RestoreBar(old *table.Snapshot) string {
+	p := newPlanner(in)
+	bar := cmp.Or(p.refusal(), p.commitBar())
+	// The old version brings its own configuration.
+	p.Table = new(*in.Table)
+	p.Table.Config = old.Config
+	if bar == "" && p.cleanupHarm() != "" {
+		return "that version sets lance.auto_cleanup, which the restore can set off, and " + p.cleanupHarm() +
+			"; restore it with Lance itself"
+	}
+	return bar
+}

@@ -1,8 +1,10 @@
 package plan
 
 import (
+	"maps"
 	"time"
 
+	"lancekeeper/internal/table"
 	"lancekeeper/policy"
 )
 
@@ -13,6 +15,8 @@ type Fate int
 const (
 	// Stays is for tags, branches, witnesses and keep_versions, and where prune may not run.
 	Stays Fate = iota + 1
+	// InSnapshot versions stay for a tag of ours alone.
+	InSnapshot
 	// Inherited versions stay until the policy sets prune.keep.
 	Inherited
 	GoesLater
@@ -55,6 +59,7 @@ func Foresee(in Input) Forecast {
 	if due.Runs() {
 		f.LeftoversDue = leftoverBytes(in.ExpiredLeftovers())
 	}
+	f.markSnapshots(in)
 	f.assign(Inherited, f.ask(inheritedToo, policy.Prune, (*planner).prune))
 	f.assign(GoesLater, f.ask(atEnd, policy.Prune, (*planner).prune))
 	f.assign(GoesNow, due)
@@ -87,5 +92,22 @@ func (f *Forecast) assign(fate Fate, prune Proposal) {
 	}
 	for _, version := range prune.Work.Effect().Prunes {
 		f.Versions[version] = fate
+	}
+}
+
+func (f *Forecast) markSnapshots(in Input) {
+	others := new(*in.Table)
+	others.Tags = maps.Clone(others.Tags)
+	snapshots := Snapshots(in.Table)
+	for _, s := range snapshots {
+		delete(others.Tags, s.Tag)
+	}
+	in.Table = others
+	named := newPlanner(in).namedVersions()
+	for _, s := range snapshots {
+		i, _ := table.FindVersion(others.Versions, s.Version)
+		if !named[s.Version] && int64(len(others.Versions)-i) > in.Settings.Prune.KeepVersions {
+			f.Versions[s.Version] = InSnapshot
+		}
 	}
 }

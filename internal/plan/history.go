@@ -34,6 +34,9 @@ type History struct {
 
 	// Surveyed is the last version that Note has seen.
 	Surveyed uint64 `json:"surveyed"`
+	// LastChange is the last version that may have changed a row, and Restored the last that our restore made.
+	LastChange uint64 `json:"last_change,omitempty"`
+	Restored   uint64 `json:"restored,omitempty"`
 	// Writers gives the time of the application's last commit with each Lance major release, and Stints says more.
 	Writers map[int]time.Time       `json:"writers,omitempty"`
 	Stints  map[lance.Release]Stint `json:"stints,omitzero"`
@@ -80,6 +83,12 @@ type History struct {
 
 // Note takes in one commit. Commits must come in order, and after Resurveys.
 func (h *History) Note(v table.Version, c *table.Commit) {
+	switch {
+	case !c.Change.Upkeep && !c.Change.Seal:
+		h.LastChange = v.Number
+	case v.Number > h.Surveyed+1 || h.LastChange == 0: // the versions in between are not known
+		h.LastChange = v.Number - 1
+	}
 	h.Surveyed = v.Number
 	if c.Writer.Major() > h.NewestWriter.Major() {
 		h.NewestWriter = c.Writer
@@ -91,7 +100,7 @@ func (h *History) Note(v table.Version, c *table.Commit) {
 		h.Deletes = lastTwo(h.Deletes, v.Time)
 	}
 	mayBeOurs := c.Change.Upkeep && h.Unchecked != nil && v.Number > h.Unchecked.From
-	if !mayBeOurs {
+	if !mayBeOurs && v.Number != h.Restored {
 		h.noteWriter(v, c)
 		h.noteIndexing(v, c)
 	}

@@ -120,8 +120,13 @@ func (s scene) snapshot() *table.Snapshot {
 
 func (s scene) refs(key string) map[string]table.Ref {
 	refs := map[string]table.Ref{}
-	for _, version := range s.words(key) {
-		refs[version] = table.Ref{Version: uint64(s.number(version))}
+	for _, word := range s.words(key) {
+		version, age, ours := strings.Cut(word, "@")
+		name := word
+		if ours {
+			name = "lancekeeper-" + s.ago(age).Format("20060102T150405Z") + "-v" + version
+		}
+		refs[name] = table.Ref{Version: uint64(s.number(version))}
 	}
 	return refs
 }

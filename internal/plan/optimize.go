@@ -77,6 +77,9 @@ func (p *planner) backlog() backlog {
 		}
 		b.work.Indices = append(b.work.Indices, update)
 		b.cost.Written += m.written(update.Merge)
+		for _, merged := range x.Segments[len(x.Segments)-update.Merge:] {
+			b.cost.Replaced += merged.Bytes
+		}
 		b.cost.Read = max(b.cost.Read, m.fresh)
 		b.cost.Spared += m.fresh + int64(update.Merge)*tuning.OpeningCost
 		b.rows = max(b.rows, m.freshRows)

@@ -80,6 +80,8 @@ type Cost struct {
 	Written, Freed int64
 	// Read counts the rows that are indexed, which takes longer than the size of the index tells.
 	Read int64
+	// Replaced is the size of the files that a rewrite leaves to older versions.
+	Replaced int64
 	// Spared is how much less a query has to read afterwards.
 	Spared int64
 }

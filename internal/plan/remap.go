@@ -48,6 +48,7 @@ func (p *planner) remap(forced bool) Proposal {
 			if behind[x.Segments[i].UUID] {
 				segments++
 				cost.Written += segmentBytes(x.Segments[i], covered)
+				cost.Replaced += x.Segments[i].Bytes
 				cost.Read += covered
 				cost.Spared += segmentBytes(x.Segments[i], covered)
 			}

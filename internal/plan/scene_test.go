@@ -113,6 +113,8 @@ func workText(work plan.Work) (lines []string) {
 		if work.Seal != nil {
 			add("seal fragments %v in place of versions %v", work.Seal.Fragments, work.Seal.Versions)
 		}
+	case plan.Retag:
+		add("tag %q, remove %v", work.Name, work.Remove)
 	case plan.Sweep:
 		var numbers []byte
 		for _, dir := range work.Dirs {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/url"
+	"strings"
 	"time"
 
 	"modernc.org/sqlite"
@@ -85,6 +86,27 @@ func dialMigrated(ctx context.Context, path, options string) (connection, error)
 	begun, err := beginMigration(ctx, conn)
 	if begun && err == nil {
 		_, err = conn.ExecContext(ctx, "COMMIT", nil)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// dialStored shows what is stored in today's format, and writes nothing. The tables that an older format lacks are made in memory.
+func dialStored(ctx context.Context, path, options string, patience time.Duration) (connection, error) {
+	if absent(path) {
+		return dialEmpty(ctx)
+	}
+	conn, err := dial(path, options+"&_pragma=temp_store(MEMORY)", patience)
+	if err != nil {
+		return nil, err
+	}
+	version, err := formatVersion(ctx, conn)
+	if err == nil && version < len(migrations) {
+		lacking := strings.Join(migrations[version:], "")
+		_, err = conn.ExecContext(ctx, strings.ReplaceAll(lacking, "CREATE TABLE", "CREATE TEMP TABLE"), nil)
 	}
 	if err != nil {
 		conn.Close()

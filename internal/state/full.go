@@ -78,37 +78,14 @@ func (c cramped) ExecContext(context.Context, string, []driver.NamedValue) (driv
 func dialCramped(ctx context.Context, dir string, cause error) (connection, error) {
 	path := filepath.Join(dir, fileName)
 	// Under an exclusive lock the log's index is kept in memory, and not in a file.
-	conn, err := dialStored(ctx, path, "mode=rw&_pragma=locking_mode(EXCLUSIVE)&_pragma=cache_spill(0)")
+	// Whoever has that lock may have found room and keep it, so the wait is short.
+	const patience = 50 * time.Millisecond
+	conn, err := dialStored(ctx, path, "mode=rw&_pragma=locking_mode(EXCLUSIVE)&_pragma=cache_spill(0)", patience)
 	if code(err) == sqlite3.SQLITE_CANTOPEN && absent(path+"-wal") { // not even an empty log can be made
-		conn, err = dialStored(ctx, path, unlogged)
+		conn, err = dialStored(ctx, path, unlogged, patience)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return cramped{conn, fullError(dir, cause)}, nil
-}
-
-// dialStored shows what is stored in today's format, and commits nothing.
-func dialStored(ctx context.Context, path, options string) (connection, error) {
-	if absent(path) {
-		return dialEmpty(ctx)
-	}
-	// Whoever has the lock may have found room and keep it, so the wait is short.
-	conn, err := dial(path, options, 50*time.Millisecond)
-	if err != nil {
-		return nil, err
-	}
-	version, err := formatVersion(ctx, conn)
-	if err == nil && version == 0 {
-		conn.Close()
-		return dialEmpty(ctx)
-	}
-	if err == nil {
-		_, err = beginMigration(ctx, conn)
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }

@@ -48,6 +48,10 @@ func addRun(ctx context.Context, tx *sql.Tx, run *Run) error {
 	if _, err := tx.ExecContext(ctx, "INSERT INTO runs (uri, run) VALUES (?, ?)", run.URI, string(record)); err != nil {
 		return err
 	}
+	err = addToLedger(ctx, tx, run)
+	if err != nil {
+		return err
+	}
 	_, err = tx.ExecContext(ctx, `DELETE FROM runs WHERE uri = ?1
 		AND id <= (SELECT id FROM runs WHERE uri = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)`, run.URI, keptRuns)
 	return err

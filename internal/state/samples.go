@@ -21,6 +21,8 @@ type Sample struct {
 	table.Summary
 	// DiskBytes is the size of all its files, or zero if that was not measured.
 	DiskBytes int64 `json:"disk_bytes,omitempty"`
+	// ReclaimableBytes is the part of that which prune and sweep may remove, now, later or with a keep.
+	ReclaimableBytes int64 `json:"reclaimable_bytes,omitempty"`
 }
 
 // AddSample records one, and thins out the table's older ones.

@@ -20,7 +20,7 @@ import (
 const fileName = "state.db"
 
 // migrations[n] takes the format from version n to n+1. A released one is never
-// edited: add another.
+// edited: add another. One that does more than add tables needs a change to dialStored.
 var migrations = []string{`
 CREATE TABLE tables (uri TEXT PRIMARY KEY, identity TEXT NOT NULL, history TEXT NOT NULL);
 CREATE TABLE segments (uri TEXT NOT NULL, uuid BLOB NOT NULL, PRIMARY KEY (uri, uuid)) WITHOUT ROWID;
@@ -30,6 +30,12 @@ CREATE TABLE pauses (uri TEXT PRIMARY KEY, since INTEGER NOT NULL) WITHOUT ROWID
 CREATE TABLE failing (uri TEXT NOT NULL, attempt TEXT NOT NULL, since INTEGER NOT NULL, PRIMARY KEY (uri, attempt)) WITHOUT ROWID;
 CREATE TABLE samples (uri TEXT NOT NULL, time INTEGER NOT NULL, sample TEXT NOT NULL, PRIMARY KEY (uri, time)) WITHOUT ROWID;
 CREATE TABLE missing (uri TEXT PRIMARY KEY, since INTEGER NOT NULL) WITHOUT ROWID;
+`, `
+CREATE TABLE ledger (uri TEXT PRIMARY KEY, steps INTEGER NOT NULL, written INTEGER NOT NULL, freed INTEGER NOT NULL,
+	cpu INTEGER NOT NULL) WITHOUT ROWID;
+INSERT INTO ledger SELECT uri, count(*), total(run ->> '$.figures.bytes_rewritten'), total(run ->> '$.figures.bytes_removed'), 0
+	FROM runs WHERE json_valid(run) GROUP BY uri;
+INSERT INTO ledger SELECT '', total(steps), total(written), total(freed), 0 FROM ledger;
 `}
 
 // Store is safe for concurrent use, also by several processes.
@@ -83,9 +89,9 @@ func OpenReadOnly(ctx context.Context, dir string) (*Store, error) {
 			return dialEmpty(ctx)
 		}
 		if absent(s.path + "-wal") {
-			return dialMigrated(ctx, s.path, unlogged)
+			return dialStored(ctx, s.path, unlogged, busyTimeout)
 		}
-		return dialMigrated(ctx, s.path, "mode=ro")
+		return dialStored(ctx, s.path, "mode=ro", busyTimeout)
 	})
 	err := s.db.PingContext(ctx)
 	if err != nil {

@@ -56,7 +56,7 @@ func (s *Store) tidy(ctx context.Context, now time.Time, gone func(uri string) b
 				exec("INSERT INTO missing VALUES (?, ?)", uri, first)
 				continue
 			}
-			for _, name := range []string{"tables", "segments", "runs", "pauses", "failing", "samples"} {
+			for _, name := range []string{"tables", "segments", "runs", "pauses", "failing", "samples", "ledger"} {
 				exec("DELETE FROM "+name+" WHERE uri = ?", uri)
 			}
 		}

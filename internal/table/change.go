@@ -39,6 +39,8 @@ const (
 	manifestLastFragment = 11
 )
 
+const sealPredicate = "false"
+
 // Scope is what a commit changed, as it bears on a write that began before it.
 type Scope int
 
@@ -68,6 +70,8 @@ type Change struct {
 	Indices []string
 	// Upkeep marks a commit that changes no row, of the kinds that we make too.
 	Upkeep bool
+	// Seal marks a delete that matches nothing by its very predicate.
+	Seal bool
 }
 
 func parseChange(transaction []byte) Change {
@@ -80,7 +84,8 @@ func parseChange(transaction []byte) Change {
 		case opDelete:
 			c.addFragments(d, op.b, deleteChanged)
 			c.addIDs(d, op.b, deleteRemoved)
-			c.Upkeep = d.text(op.b, deletePredicate) == "false" && len(c.Fragments) > 0 // a seal
+			c.Seal = d.text(op.b, deletePredicate) == sealPredicate
+			c.Upkeep = c.Seal && len(c.Fragments) > 0
 		case opUpdate:
 			c.addFragments(d, op.b, updateChanged)
 			c.addIDs(d, op.b, updateRemoved)

@@ -43,12 +43,13 @@ const (
 	baseIsRoot = 3
 	basePath   = 4
 
-	columnName      = 2
-	columnID        = 3
-	columnParent    = 4
-	columnType      = 5
-	columnExtension = 9
-	columnMetadata  = 10
+	columnName       = 2
+	columnID         = 3
+	columnParent     = 4
+	columnType       = 5
+	columnExtension  = 9
+	columnMetadata   = 10
+	columnPrimaryKey = 12
 )
 
 const (

@@ -50,7 +50,9 @@ type Column struct {
 	Path string
 	// Type is Lance's logical type, such as "string" or "fixed_size_list:float:8".
 	Type string
-	id   int32
+	// PrimaryKey marks a part of the key that the schema declares.
+	PrimaryKey bool
+	id         int32
 }
 
 // Release is a version of the Lance library.
@@ -136,6 +138,8 @@ func (m *Manifest) addColumn(d *decoder, msg []byte) {
 			parent = int32(f.n)
 		case columnType:
 			c.Type = string(f.b)
+		case columnPrimaryKey:
+			c.PrimaryKey = f.n != 0
 		case columnExtension:
 			extension = string(f.b)
 		case columnMetadata:

@@ -96,7 +96,7 @@ func (a *Anchor) couldBeOurs(transaction []byte) bool {
 		case opReserveFragments, opRewrite, opCreateIndex:
 			return true
 		case opDelete:
-			return read == a.snap.Version && d.text(f.b, deletePredicate) == "false" // a seal
+			return read == a.snap.Version && d.text(f.b, deletePredicate) == sealPredicate
 		}
 	}
 	return false

@@ -21,7 +21,7 @@ func (t *Table) Written(ctx context.Context, planned, latest *Snapshot, outputs 
 	first, _ := FindVersion(latest.Versions, planned.Version+1)
 	for _, v := range latest.Versions[first:] {
 		commit, err := t.Commit(ctx, v)
-		if err != nil || !commit.Change.Upkeep {
+		if err != nil || !commit.Change.Upkeep && !commit.Change.Seal {
 			continue
 		}
 		bytes += v.Size + commit.transactionBytes

@@ -66,7 +66,7 @@ def serve() -> None:
     guard.channel = channel
     response: Result = {"result": {"lance": lance.__version__}}
     while True:
-        send(response)
+        send(response | {"cpu": time.process_time()})
         request, descriptors = receive(channel)
         if request is None:
             return

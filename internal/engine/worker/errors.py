@@ -64,7 +64,8 @@ def classify(error: BaseException) -> str:
 
 def as_answer(error: BaseException) -> dict[str, Any]:
     text = RUST_LOCATION.sub("", str(error))
-    if type(error) not in CLASSES:
+    # Lance raises an OSError for nearly everything, so that name tells nothing.
+    if type(error) not in (*CLASSES, OSError):
         text = f"{type(error).__name__}: {text}"
     answer: dict[str, Any] = {"text": text, "class": classify(error)}
     if isinstance(error, ObstacleError):

@@ -36,7 +36,11 @@ def explain_prune(table: Table, versions: list[int]) -> list[Result]:
     # Lance gives each path from the top of the disk or the bucket.
     depth = table.uri.split("://")[-1].count("/")
     return [
-        {"name": file.path.split("/", depth)[depth], "uncommitted": file.unverified}
+        {
+            "name": file.path.split("/", depth)[depth],
+            "bytes": file.size_bytes,
+            "uncommitted": file.unverified,
+        }
         for file in plan.candidate_files
     ]
 
