@@ -97,7 +97,8 @@ func (b *browser) click(selector string) {
 }
 
 func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
-	const name = `<img src=x onerror="document.title='run'"> "a" & 'b' #?%20.lance`
+	const shown = `<img src=x onerror="document.title='run'"> "a" & 'b' #?%20`
+	const name = shown + ".lance"
 	b := openBrowser(t)
 	c := newConsole(t, "token_file: token\ntriggers: {filesystem: false}")
 	c.setToken("open-sesame")
@@ -122,18 +123,18 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 	b.await("#notices", "not the daemon's token")
 	b.do(chromedp.SendKeys("#token", c.token+"\n"))
 	b.await("#states", "10,000 ok")
-	b.await("#tables tbody tr:first-child a", name)
+	b.await("#tables tbody tr:first-child a", shown)
 	b.click(`[data-key="Next"]`)
 	b.await("#pager", "51 to 100 of 10,000")
 	if rows := b.eval(`document.querySelectorAll("#tables tbody tr").length`); rows != "50" {
 		t.Errorf("%s rows are on the page", rows)
 	}
 	b.do(chromedp.SendKeys("#search", "T9998"))
-	b.await("#tables tbody tr:only-child", "t9998.lance")
+	b.await("#tables tbody tr:only-child", "t9998")
 
 	b.click(".brand")
 	b.click(`#tables a[title*="onerror"]`)
-	b.await("h1", name)
+	b.await("h1", shown)
 	b.await("#summary", "Maintained by")
 	b.await("#decisions", "optimize_indices.min_unindexed_rows")
 	b.click(`button[data-action="optimize_indices"]`)
@@ -148,7 +149,7 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 	c.awaitState(tricky, api.Paused)
 	b.click(".brand")
 	b.click(`#states [data-key="paused"]`)
-	b.await("#tables tbody tr:only-child", name)
+	b.await("#tables tbody tr:only-child", shown)
 
 	if got := b.eval(`[document.title, document.querySelectorAll("main img").length]`); got != "lancekeeper,0" {
 		t.Errorf("a name became markup: %s", got)

@@ -1,7 +1,10 @@
+import { showAdvice, showDetail } from "./detail.js";
 import { el, show } from "./dom.js";
-import { link, pageSize, showDaemon, showDetail, showList } from "./views.js";
+import { pageSize, showDaemon, showList } from "./list.js";
+import { link } from "./parts.js";
 
 const refreshEvery = 3000;
+const settleTime = 1000;
 const byId = (id) => document.getElementById(id);
 
 // Only the answer to the latest refresh is shown.
@@ -9,6 +12,9 @@ let round = 0;
 let timer;
 // The refusal of the last order stays up until the next one, or another view.
 let refusal;
+// The table whose advice was asked for. That reads its history, so it is asked once.
+let advised;
+let settled = 0;
 
 async function call(route, query = {}, order) {
   const token = sessionStorage.getItem("token");
@@ -44,11 +50,12 @@ async function refresh() {
   try {
     const [status, detail, history] = await Promise.all(uri
       ? [call("tables", { limit: 0 }), call("table", { uri }), call("history", { uri, limit: 500 })]
-      : [call("tables", { state: view.state ?? "", search: view.search ?? "", offset: view.offset, limit: pageSize })]);
+      : [call("tables", { state: view.state ?? "", search: view.search ?? "", sort: view.sort ?? "", offset: view.offset, limit: pageSize })]);
     if (mine !== round) return;
     showDaemon(status);
     if (uri) showDetail(detail, history.runs, status, view);
     else showList(status, view);
+    if (uri !== advised) advise(uri);
     reveal(uri ? "detail" : "list");
     notify(status.problems ?? [], status.paused);
     const bad = status.counts.held + status.counts.unhealthy;
@@ -69,6 +76,18 @@ async function refresh() {
   if (!document.hidden) timer = setTimeout(refresh, refreshEvery);
 }
 
+async function advise(uri) {
+  advised = uri;
+  showAdvice([]);
+  if (!uri) return;
+  try {
+    const { advice } = await call("advice", { uri });
+    if (uri === advised) showAdvice(advice);
+  } catch (error) {
+    if (uri === advised) show("advice", el("p", { class: "dim" }, `There is no advice: ${error.message}`));
+  }
+}
+
 function navigate() {
   refusal = undefined;
   byId("search").value = currentView().search ?? "";
@@ -78,6 +97,11 @@ function navigate() {
 document.addEventListener("click", async (event) => {
   const { route, uri, action } = event.target.closest("button")?.dataset ?? {};
   if (!route) return;
+  // A second click would meet the opposite button.
+  if (/pause|resume/.test(route)) {
+    if (Date.now() < settled) return;
+    settled = Date.now() + settleTime;
+  }
   refusal = await call(route, {}, { uri, action }).then(() => undefined, (error) => error.message);
   if (refusal) scrollTo(0, 0);
   refresh();
@@ -91,7 +115,7 @@ byId("login").addEventListener("submit", (event) => {
 });
 
 byId("search").addEventListener("input", (event) => {
-  history.replaceState(null, "", link({ state: currentView().state, search: event.target.value }));
+  history.replaceState(null, "", link({ ...currentView(), offset: 0, search: event.target.value }));
   clearTimeout(timer);
   timer = setTimeout(refresh, 150);
 });

@@ -25,7 +25,8 @@ export function chart({ title, series, format, base, points, runs, from, to }) {
   const clock = { ...day, hour: "2-digit", minute: "2-digit", second: to - from < 600e3 ? "2-digit" : undefined, hourCycle: "h23" };
   return el("figure", { class: "card" },
     el("figcaption", {}, el("b", {}, title),
-      lines.map((line) => el("span", { class: `series${line.i}` }, line.name, " ", format(line.values.at(-1)[1])))),
+      lines.map((line) => el("span", { class: `series${line.i}` }, line.name, " ", format(line.values.at(-1)[1]),
+        line.note && el("small", {}, line.note)))),
     svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title} over time` },
       [0, most / 2, most].map((value) => [
         svg("path", { class: "grid", d: `M${left} ${y(value)}H${right}` }),
