@@ -47,10 +47,11 @@ locks:
 
 # .ci/linters installs the tools.
 lint:
-	go vet ./...
+	go vet -tags soak ./...
 	GOOS=darwin go vet ./internal/store ./internal/engine
 	golangci-lint run
 	packaging/check-units.sh
+	promtool check rules configs/alerts.yaml
 	ruff check .
 	ruff format --check .
 	for source in $(PYTHON_SOURCE); do mypy $$source || exit; done
@@ -62,6 +63,11 @@ bench: build
 # TORTURE passes flags, such as TORTURE='-run TestKills -seed 0'.
 torture:
 	go test -count 1 -timeout 3h -v ./torture -full $(TORTURE)
+
+# Holds the footprints that advise predicts against those on disk. SOAK passes flags, such as SOAK='-soak 20m'.
+.PHONY: soak
+soak:
+	go test -count 1 -timeout 2h -v -tags soak ./e2e -run TestSoaked $(SOAK)
 
 package:
 	packaging/build.sh

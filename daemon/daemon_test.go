@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -20,6 +21,7 @@ import (
 
 	"lancekeeper/daemon/api"
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
 
@@ -80,7 +82,7 @@ func TestATakenPortIsFatalOnlyIfItWasChosen(t *testing.T) {
 	}
 }
 
-func TestAlertsAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
+func TestAlertsDashboardAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 	config := testConfig(t)
 	config.NATS.URL, config.NATS.Embedded = "nats://127.0.0.1:0", true
 	d := runDaemon(t, config, zap.NewNop())
@@ -88,7 +90,10 @@ func TestAlertsAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 		d.statuses.edit(fmt.Sprint("/t", i), func(s *tableStatus) { s.summary.UnindexedRows = int64(i) })
 	}
 	d.statuses.edit("/held \"\xff\n", func(s *tableStatus) { s.held = "a check failed" })
-	d.statuses.edit("/unhealthy", func(s *tableStatus) { s.alerts = []string{"unreadable"} })
+	d.statuses.edit("/unhealthy", func(s *tableStatus) {
+		s.alerts = []string{"unreadable"}
+		s.measured = state.Sample{Time: time.Now(), DiskBytes: 1}
+	})
 	served := scrape(d)
 	if n := strings.Count(served, "\nlancekeeper_table_fragments{"); n != labelledTables || !strings.Contains(served, `"/t299"`) {
 		t.Errorf("%d tables have series, or not the worst", n)
@@ -113,6 +118,8 @@ func TestAlertsAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 		t.Error("no alert was checked")
 	}
 
+	expectDashboardIsServed(t, served)
+
 	manual, err := os.ReadFile(filepath.Join("..", "docs", "operating.md"))
 	must(t, err)
 	names := regexp.MustCompile(`lancekeeper_\w+`)
@@ -124,6 +131,35 @@ func TestAlertsAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 	for _, name := range names.FindAllString(served, -1) {
 		if !strings.Contains(string(manual), "`"+name+"`") {
 			t.Errorf("the manual lacks %s", name)
+		}
+	}
+}
+
+func expectDashboardIsServed(t *testing.T, served string) {
+	text, err := os.ReadFile(filepath.Join("..", "configs", "grafana.json"))
+	must(t, err)
+	var dashboard struct {
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr, LegendFormat string }
+		}
+	}
+	must(t, json.Unmarshal(text, &dashboard))
+	if len(dashboard.Panels) == 0 {
+		t.Error("the dashboard has no panels")
+	}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			name := regexp.MustCompile(`lancekeeper_\w+`).FindString(target.Expr)
+			series := regexp.MustCompile(`\n` + name + `[ {].*`).FindString(served)
+			if name == "" || series == "" {
+				t.Errorf("%q asks for %s, which is not served", panel.Title, target.Expr)
+			}
+			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
+				if !strings.Contains(series, label[1]+"=") {
+					t.Errorf("%q names the label %s, which %s lacks", panel.Title, label[1], name)
+				}
+			}
 		}
 	}
 }
