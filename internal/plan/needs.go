@@ -10,7 +10,9 @@ import (
 func (p *planner) needs(plan Plan) Needs {
 	var n Needs
 	commits := slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && !d.Action.Deletes() })
-	deletes := slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Action.Deletes() })
+	deletes := slices.ContainsFunc(plan.Decisions, func(d Decision) bool {
+		return d.Runs() && d.Action.Deletes() && !d.Work.Effect().OnlyAdds
+	})
 	next, due := plan.Due()
 	n.Access = due && p.Access == nil
 	n.Signs = p.Signs == nil && slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Work.Effect().Compacts() })

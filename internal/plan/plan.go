@@ -55,6 +55,8 @@ type Effect struct {
 	Sweeps []table.Orphan
 	// WithoutEngine marks work that needs no worker.
 	WithoutEngine bool
+	// OnlyAdds marks work of an action that deletes, when it removes nothing and so needs no proof.
+	OnlyAdds bool
 }
 
 // Compacts reports whether the work moves rows.

@@ -19,7 +19,7 @@ type Retag struct {
 }
 
 // Effect implements Work.
-func (Retag) Effect() Effect { return Effect{} }
+func (r Retag) Effect() Effect { return Effect{OnlyAdds: len(r.Remove) == 0} }
 
 func (Retag) show(*policy.Step) {}
 
@@ -104,7 +104,12 @@ func (p *planner) snapshot(forced bool) Proposal {
 		existing = slices.Insert(existing, 0, Snapshot{work.Name, p.Now, p.Table.Version})
 		parts = append(parts, fmt.Sprintf("tag version %d as %s", p.Table.Version, work.Name))
 	}
-	work.Remove = p.surplus(existing, periods)
+	surplus := p.surplus(existing, periods)
+	if p.Proof == nil || p.Proof.Unsafe == "" {
+		work.Remove = surplus
+	} else if work.Name == "" && len(surplus) > 0 {
+		return p.ifSafe(policy.Snapshot, proposal)
+	}
 	if len(work.Remove) > 0 {
 		parts = append(parts, "let "+words.Count(len(work.Remove), "snapshot")+" go")
 	}
@@ -112,7 +117,7 @@ func (p *planner) snapshot(forced bool) Proposal {
 		proposal.Work = work
 		proposal.Reason = strings.Join(parts, ", and ")
 	}
-	return p.ifSafe(policy.Snapshot, proposal)
+	return proposal
 }
 
 // nextSnapshot returns the first time from now on at which one of the periods has none.
