@@ -136,7 +136,6 @@ func (s *tableStatus) totals() api.Totals {
 	if s.measured.DiskBytes == 0 {
 		return api.Totals{}
 	}
-	return api.Totals{
-		DiskBytes: max(s.measured.DiskBytes, s.summary.Bytes), ReclaimableBytes: s.measured.ReclaimableBytes, Measured: s.measured.Time,
-	}
+	least := s.summary.Bytes + s.measured.ReclaimableBytes
+	return api.Totals{DiskBytes: max(s.measured.DiskBytes, least), ReclaimableBytes: s.measured.ReclaimableBytes, Measured: s.measured.Time}
 }

@@ -18,6 +18,12 @@ import (
 
 var screenshots = flag.String("screenshots", "", "keep pictures of the status page in this `directory`")
 
+// shortenRoot keeps the test's own directory out of the manual's pictures.
+const shortenRoot = `(() => {
+	const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+	while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.replace(/\/\S+\/\d+\/tables/g, "/srv/lance");
+})()`
+
 // survey checks a view at a desk and on a phone, in light and dark.
 func (b *browser) survey(name, readable string) {
 	b.t.Helper()
@@ -37,6 +43,7 @@ func (b *browser) survey(name, readable string) {
 				b.t.Errorf("in %s at %d px, %s is squeezed", name, width, readable)
 			}
 			if *screenshots != "" {
+				b.eval(shortenRoot)
 				picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 				must(b.t, err)
 				must(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
@@ -56,7 +63,7 @@ func TestTheFleetWithAFailingTableAmongThreeHundred(t *testing.T) {
 	for i := 1; i < 298; i++ {
 		must(t, os.CopyFS(filepath.Join(c.root, fmt.Sprintf("tenant_%03d.lance", i)), os.DirFS(seed.Path)))
 	}
-	broken := c.create("support_tickets_"+strings.Repeat("emea", 12)+".lance", lancetest.Spec{Rows: 10})
+	broken := c.create("support_tickets_emea_2026_with_attachments_and_embeddings.lance", lancetest.Spec{Rows: 10})
 	manifests, err := filepath.Glob(filepath.Join(broken.Path, "_versions", "*.manifest"))
 	must(t, err)
 	must(t, os.WriteFile(manifests[0], []byte(strings.Repeat("torn", 20)), 0o600))
@@ -65,6 +72,9 @@ func TestTheFleetWithAFailingTableAmongThreeHundred(t *testing.T) {
 	for i := 1; i <= writes; i++ {
 		app.Call(t, documents+`lance.write_dataset(batch(400), path, mode="append")`, at, nil)
 		c.awaitTable(docs, "is seen", func(d api.Detail) bool { return d.Rows == int64(12_000+400*i) })
+		if *screenshots != "" {
+			time.Sleep(2 * time.Second)
+		}
 	}
 
 	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate("http://"+c.address))
@@ -95,7 +105,7 @@ func TestTheFleetWithAFailingTableAmongThreeHundred(t *testing.T) {
 	if rises != "true" {
 		t.Error("the backlog chart lacks its sawtooth")
 	}
-	b.survey("table", "h1")
+	b.survey("table", "#summary .notice")
 
 	b.eval(`(() => {
 		const press = () => document.querySelector("#daemon button").click();

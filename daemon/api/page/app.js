@@ -55,7 +55,8 @@ async function refresh() {
     showDaemon(status);
     if (uri) showDetail(detail, history.runs, status, view);
     else showList(status, view);
-    if (uri !== advised) advise(uri);
+    const readable = detail?.version ? uri : undefined;
+    if (readable !== advised) advise(readable);
     reveal(uri ? "detail" : "list");
     notify(status.problems ?? [], status.paused);
     const bad = status.counts.held + status.counts.unhealthy;

@@ -88,7 +88,7 @@ function showCharts(t, runs, view) {
   const short = new Intl.NumberFormat("en", { notation: "compact" }).format;
   const draw = (title, actions, format, base, ...series) =>
     chart({ title, series, format, base, points, from, to, runs: runs.filter((run) => actions.test(run.action)) });
-  show("charts",
+  show("charts", points.length > 0 && [
     el("div", { class: "bar" }, el("h2", {}, "Over time ", el("span", { class: "dim" }, "▼ marks a run")),
       el("nav", { "aria-label": "Time range" }, Object.keys(ranges).map((name) =>
         el("a", { class: "chip", href: link({ table: t.uri, range: name }), "aria-current": name === range && "true", "data-key": name }, name)))),
@@ -96,5 +96,5 @@ function showCharts(t, runs, view) {
       draw("Backlog", /index|indices|remap/, short, 10, { key: "unindexed_rows", name: "unindexed rows" }),
       draw("Fragments", /compact/, short, 10, { key: "fragments", name: "now" }),
       draw("Disk", /prune|sweep/, size, 1024, { key: "bytes", name: "live" },
-        { key: "disk_bytes", name: "all files", note: t.totals.measured && `measured ${when(t.totals.measured).textContent}` })));
+        { key: "disk_bytes", name: "all files", note: t.totals.measured && `measured ${when(t.totals.measured).textContent}` }))]);
 }

@@ -29,7 +29,7 @@ function row(t) {
   return [
     badge(t.state),
     [el("a", { href: link({ table: t.uri }), title: t.uri, "data-key": t.uri }, t.name),
-      problem && el("div", { class: "problem", title: problem }, problem.replaceAll(t.uri, t.name))],
+      problem && el("div", { class: "problem", title: problem }, problem.replace(/^held: /, "").replaceAll(t.uri, t.name))],
     known(t, count(t.unindexed_rows)), known(t, count(t.fragments)), known(t, size(t.bytes)),
     measured(t.totals.disk_bytes), measured(t.totals.reclaimable_bytes),
     t.last ? [words(t.last.action), t.last.outcome !== "ok" && [" ", badge(t.last.outcome)], dim(when(t.last.time))] : dim("none"),
