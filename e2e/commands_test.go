@@ -129,7 +129,6 @@ func TestMistakesNameTheirCauseAndSetTheExitStatus(t *testing.T) {
 		{2, []string{"inspect"}, []string{"--help"}},
 		{2, []string{"inspect", "gs://bucket/t.lance"}, []string{"gs://"}},
 		{2, []string{"engine", "install", "--lance-version", "8.0.0"}, []string{"too old"}},
-		{1, []string{"inspect", "tables"}, []string{"directory of tables"}},
 		{1, []string{"plan", "absent"}, []string{"absent"}},
 		{1, []string{"compact", excluded, "--config", h.policy}, []string{"excludes"}},
 		{1, []string{"optimize-indices", path, "--index-names", "typo"}, []string{`"typo"`}},

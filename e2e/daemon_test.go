@@ -158,6 +158,7 @@ func TestAHungWorkerIsKilledAndOtherTablesGoOn(t *testing.T) {
 	daemon.await("starting", 2)
 	other.Append(t, 10)
 	h.awaitIndexed(other.Path)
+	daemon.await("step failed", 1)
 	expectText(t, daemon.log(), "engine.timeout")
 	hung.Check(t)
 

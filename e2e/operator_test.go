@@ -223,7 +223,7 @@ func TestHealthFollowsOutcomesAcrossARestart(t *testing.T) {
 	expectText(t, c.expect(503, "GET /healthz", ""), tb.Path, "has not succeeded")
 	c.expect(200, "GET /readyz", "")
 	expectText(t, c.expect(200, "GET /metrics", ""), `lancekeeper_table_state{state="unhealthy",table="`+tb.Path+`"} 1`)
-	if status := c.cli("status"); !regexp.MustCompile(`NEXT\nunhealthy +\S+broken.lance`).MatchString(status) {
+	if status := c.cli("status"); !regexp.MustCompile(`NEXT\nunhealthy +broken `).MatchString(status) {
 		t.Errorf("the worst is not first:\n%s", status)
 	}
 

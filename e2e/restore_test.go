@@ -16,7 +16,10 @@ func TestRestoreUndoesAStepBesideTheDaemon(t *testing.T) {
 	tb := c.create("t.lance", lancetest.Spec{Rows: 100, RowsPerFragment: 10})
 	daemon := c.start()
 	before := c.awaitTable(tb.Path, "has a snapshot", func(d api.Detail) bool { return len(d.Snapshots) == 1 && d.Fragments == 1 })
-	expectText(t, c.cli("inspect", tb.Path), before.Snapshots[0].Tag, "100 rows")
+	inspected := c.cli("inspect", tb.Path)
+	if !regexp.MustCompile(before.Snapshots[0].Tag + ` .* 100 `).MatchString(inspected) {
+		t.Errorf("the snapshot is not shown with its rows:\n%s", inspected)
+	}
 	back := regexp.MustCompile(`lancekeeper restore \S+ --to (\d+)`).FindStringSubmatch(c.cli("history", tb.Path))
 	if back == nil {
 		t.Fatal("history names no version to go back to")

@@ -188,7 +188,7 @@ func TestS3MistakesNameTheirCause(t *testing.T) {
 		{2, []string{"plan", "s3://id:hunter2@b/db/*"}, "storage_options"},
 		{2, []string{"plan", "s3://b/db?secret=hunter2"}, "takes no query"},
 		{2, []string{"plan", "s3://*/db"}, "bucket's name"},
-		{1, []string{"inspect", h.root}, "directory of tables"},
+		{0, []string{"inspect", h.root}, "t.lance"},
 		{1, []string{"inspect", h.root + "/absent.lance"}, "absent.lance"},
 		{1, []string{"plan", "s3://absent/db"}, "NoSuchBucket"},
 	} {

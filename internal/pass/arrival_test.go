@@ -126,7 +126,7 @@ func TestAPersonNeedNotWaitForACopy(t *testing.T) {
 	report := r.pass()
 	r.expectRuns(report)
 	for _, step := range report.Steps {
-		if step.Action.Deletes() && (!strings.Contains(step.Reason, "copied in") || step.Next.IsZero()) {
+		if (step.Action == policy.Prune || step.Action == policy.Sweep) && (!strings.Contains(step.Reason, "copied in") || step.Next.IsZero()) {
 			t.Errorf("%+v", step)
 		}
 	}

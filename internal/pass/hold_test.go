@@ -11,6 +11,7 @@ import (
 
 	"lancekeeper/internal/lancetest"
 	"lancekeeper/internal/plan"
+	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
@@ -170,6 +171,7 @@ func TestUpkeepOutlivesADamagedStateStore(t *testing.T) {
 	works := func() {
 		t.Helper()
 		r.Append(t, 10)
+		r.ahead += tuning.StandDown // without a record, our own compactions count as another program's
 		if got := r.pass().Table; got.UnindexedRows != 0 {
 			t.Fatalf("left %+v", got)
 		}

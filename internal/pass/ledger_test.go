@@ -10,7 +10,6 @@ import (
 
 	"lancekeeper/internal/lancetest"
 	"lancekeeper/internal/state"
-	"lancekeeper/internal/store"
 )
 
 // audit adds up the files that come and go, as an onlooker sees them.
@@ -22,7 +21,12 @@ type audit struct {
 
 func (a *audit) list() map[string]int64 {
 	sizes := map[string]int64{}
-	must(a.r.t, store.WalkTimes(a.r.t.Context(), store.Open(a.r.Path), func(e store.Entry, _ store.Times) { sizes[e.Name] = e.Size }))
+	must(a.r.t, filepath.Walk(a.r.Path, func(name string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			sizes[name] = info.Size()
+		}
+		return err
+	}))
 	return sizes
 }
 

@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -10,22 +11,39 @@ import (
 
 const everyRow = "cooldown: 0, optimize_indices: {min_unindexed_rows: 1}"
 
+// longKeys makes rows beside which a vector index is small, and a BTree of their keys is not.
+const longKeys = `
+import random
+def batch(lo, hi):
+    keys = [random.Random(i).randbytes(1000).hex() for i in range(lo, hi)]
+    return rows(lo, hi).select(["id", "vector"]).append_column("key", pa.array(keys))
+`
+
 func TestALightVectorIndexMergesAheadOfTheOthers(t *testing.T) {
 	for _, mode := range []string{"false", "true"} {
 		t.Run("defer="+mode, func(t *testing.T) {
-			r := create(t, lancetest.Spec{Rows: 2000, Indices: []string{"ivf_pq", "bitmap"}},
-				everyRow+", compact: {defer_index_remap: "+mode+"}")
+			r := create(t, lancetest.Spec{Rows: 1}, everyRow+", compact: {defer_index_remap: "+mode+"}")
+			r.Run(t, longKeys+`
+ds = lance.write_dataset(batch(0, 2000), path, mode="overwrite")
+ds.create_scalar_index("key", "BTREE")
+ds.create_index("vector", "IVF_PQ", num_partitions=2, num_sub_vectors=2, max_iters=2)`, nil)
 			for round := range 5 {
-				r.Upsert(t, round*300, round*300+50)
-				r.Append(t, 350)
+				r.Run(t, longKeys+fmt.Sprintf(`
+ds, old = lance.dataset(path), %d
+new = pa.concat_tables([batch(old, old + 50), batch(ds.count_rows(), ds.count_rows() + 350)])
+ds.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(new)`, round*300), nil)
 				r.pass()
-				r.Check(t)
-				if got := len(r.index("ivf_pq_idx").Segments); got > 2 {
-					t.Fatalf("round %d left %d vector segments", round, got)
+				var whole bool
+				r.Run(t, `
+ds = lance.dataset(path)
+found = ds.to_table(["id"], nearest={"column": "vector", "q": [0.5] * 8, "k": 10_000, "nprobes": 2})
+result = sorted(found["id"].to_pylist()) == list(range(ds.count_rows())) and ds.count_rows("key > ''") == len(found)`, &whole)
+				if got := len(r.index("vector_idx").Segments); got > 2 || !whole {
+					t.Fatalf("round %d left %d vector segments; each row is found once: %t", round, got, whole)
 				}
 			}
-			if got := len(r.index("bitmap_idx").Segments); got != 6 {
-				t.Errorf("the bitmap index has %d segments, want one for each round and the first", got)
+			if got := len(r.index("key_idx").Segments); got != 6 {
+				t.Errorf("the BTree has %d segments, want one for each round and the first", got)
 			}
 		})
 	}

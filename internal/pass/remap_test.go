@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"lancekeeper/internal/lancetest"
 	"lancekeeper/policy"
@@ -97,6 +98,7 @@ func TestAutoDefersOnlyWithOldestClientAndWhereItWritesLess(t *testing.T) {
 			for lo := 0; lo < c.deleteUpTo; lo += 300 {
 				r.Delete(t, lo, lo+100)
 			}
+			r.ahead = time.Hour // beside a writer that is still deleting, it would always defer
 			report := r.pass()
 			r.expectRuns(report, policy.Compact)
 			if report.Table.ReuseVersions != c.reuse || report.Table.DeletedRows != 0 ||

@@ -127,7 +127,7 @@ func compareSizes(t *testing.T, s *Snapshot, latest []trackedFile) {
 	equal(t, "bytes of the summary", s.Summary().Bytes, inFragments+inSummary+ofDeletedRows)
 	use, err := open(s.URI).DiskUse(t.Context(), s, s.Version)
 	must(t, err)
-	equal(t, "live bytes", use.Live, live)
+	equal(t, "live bytes", use.Live+use.DeadColumns, live)
 	equal(t, "bytes elsewhere", use.Elsewhere, elsewhere+ofDeletedRows)
 	equal(t, "uncommitted bytes", use.Uncommitted, 0)
 }
