@@ -44,6 +44,7 @@ func optimizeIndices(ctx context.Context, t Target, work plan.OptimizeIndices) (
 
 func describeBatch(batch plan.Batch) engine.Optimize {
 	job := engine.Optimize{Merge: batch[0].Merge, Retrain: batch[0].Retrain, StopWords: batch[0].StopWords, Unlisted: batch[0].Mixed}
+	job.InPlace = batch[0].InPlace
 	for _, update := range batch {
 		job.Names = append(job.Names, update.Name)
 	}

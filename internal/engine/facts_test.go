@@ -104,7 +104,10 @@ func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
 			_, err := pinned.RebuildIndex(t.Context(), s.latest(), labels.Name)
 			must(t, err)
 		}
-		s.optimize(0)
+		for _, x := range s.read().Indices {
+			_, err := s.engine.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: []string{x.Name}, InPlace: len(x.Replaced) > 0})
+			must(t, err)
+		}
 		s.Check(t)
 
 		s = updated()

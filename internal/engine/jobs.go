@@ -50,6 +50,8 @@ type Optimize struct {
 	// Merge is how many of the newest segments are merged with the unindexed rows.
 	Merge   int  `json:"merge"`
 	Retrain bool `json:"retrain"`
+	// InPlace is set if the indices may hold values that were replaced in place.
+	InPlace bool `json:"in_place"`
 	// StopWords, if set, must be stored in a full-text index that still relies
 	// on the built-in English list. That takes one rebuild.
 	StopWords []string `json:"stop_words"`

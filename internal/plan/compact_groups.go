@@ -94,6 +94,13 @@ func (c *choice) priceRemap(snap *table.Snapshot, groups []pick.Run) {
 
 // movable is false, with a warning, if moving a run would cost an index rows that we could not add back.
 func (p *planner) movable(run pick.Run) bool {
+	// A remap would give the former values the rows' new addresses.
+	if p.Table.Replaced(run.Fragments[0].ID) {
+		if !p.decided[policy.OptimizeIndices].Runs() {
+			p.warn("fragments whose indexed columns were replaced in place are not compacted until those indices are updated")
+		}
+		return false
+	}
 	for i, x := range p.Table.Indices {
 		if run.Segments[i] < 0 {
 			continue

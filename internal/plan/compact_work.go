@@ -57,7 +57,7 @@ func (c Compact) Jobs() []Compact {
 	return jobs
 }
 
-// At is the work as a later version has its fragments, without the groups of which too little is left.
+// At is the work as a later version has its fragments, without the groups of which too little is left, or that may no longer move.
 func (c Compact) At(s *table.Snapshot) Compact {
 	now := byID(s)
 	var groups []Group
@@ -69,7 +69,8 @@ func (c Compact) At(s *table.Snapshot) Compact {
 				left = append(left, f)
 			}
 		}
-		if len(left) >= min(len(group), 2) {
+		replaced := slices.ContainsFunc(left, func(f table.Fragment) bool { return s.Replaced(f.ID) })
+		if len(left) >= min(len(group), 2) && !replaced {
 			groups = append(groups, left)
 		}
 	}

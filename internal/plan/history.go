@@ -63,6 +63,8 @@ type History struct {
 	// Indices holds, by name, what manifests do not say about an index.
 	Indices map[string]KnownIndex `json:"indices,omitempty"`
 
+	Replacements Replacements `json:"replacements,omitzero"`
+
 	// Hold is set once a check has found damage, until a person has looked.
 	Hold *Hold `json:"hold,omitempty"`
 	// Unchecked is saved before a rewrite starts, so that no crash can skip its check.
@@ -90,6 +92,7 @@ func (h *History) Note(v table.Version, c *table.Commit) {
 		h.LastChange = v.Number - 1
 	}
 	h.Surveyed = v.Number
+	h.Replacements.note(v.Number, c.Change.Replaced)
 	if c.Writer.Major() > h.NewestWriter.Major() {
 		h.NewestWriter = c.Writer
 	}

@@ -27,6 +27,8 @@ type IndexUpdate struct {
 	Optional int
 	// AddsRows is false for a mere merge.
 	AddsRows bool
+	// InPlace is set if the index may hold values that were replaced in place.
+	InPlace bool
 	// StopWords, if set, must be stored in the index first.
 	StopWords []string
 	// Renew are segments that must be built anew first, or they could not merge with the others.
@@ -57,8 +59,11 @@ func (o OptimizeIndices) record(h *History, _ Decision, outcome Outcome, end tim
 		failure, failed := outcome.Indices[update.Name]
 		if failed {
 			h.indexFailed(update.Name, failure, end)
-		} else {
-			delete(h.Attempts, IndexKey(update.Name))
+			continue
+		}
+		delete(h.Attempts, IndexKey(update.Name))
+		if update.InPlace {
+			h.Replacements.forget(update.Name, outcome.Planned)
 		}
 	}
 }
@@ -85,7 +90,9 @@ type Batch []IndexUpdate
 func (o OptimizeIndices) Batches() []Batch {
 	var shared, alone []Batch
 	for _, update := range o.Indices {
-		i := slices.IndexFunc(shared, func(b Batch) bool { return b[0].Merge == update.Merge && b[0].Retrain == update.Retrain })
+		i := slices.IndexFunc(shared, func(b Batch) bool {
+			return b[0].Merge == update.Merge && b[0].Retrain == update.Retrain && b[0].InPlace == update.InPlace
+		})
 		switch {
 		case update.Alone || update.StopWords != nil:
 			alone = append(alone, Batch{update})
@@ -107,7 +114,8 @@ func (b Batch) Instead(ending Ending) []Batch {
 		for _, update := range b {
 			next = append(next, Batch{update})
 		}
-	case ending == ModelsDiffer && update.Merge > 0 && update.AddsRows: // one segment too many is better than rows left out
+	case ending == ModelsDiffer && update.Merge > 0 && update.AddsRows && !update.InPlace:
+		// one segment too many is better than rows left out
 		update.Merge -= max(update.Optional, 1)
 		update.Optional = 0
 		next = append(next, Batch{update})

@@ -57,7 +57,8 @@ func (p *planner) remap(forced bool) Proposal {
 			return Proposal{Alert: true, Reason: p.frozen(x)}
 		}
 		if segments > before && p.stopWords(x) != nil {
-			work.StopWords = append(work.StopWords, IndexUpdate{IndexWork: policy.IndexWork{Name: x.Name}, StopWords: p.stopWords(x)})
+			update := IndexUpdate{IndexWork: policy.IndexWork{Name: x.Name}, StopWords: p.stopWords(x), InPlace: p.holdsFormerValues(x)}
+			work.StopWords = append(work.StopWords, update)
 		}
 	}
 	proposal := p.remapMotive(forced)

@@ -67,7 +67,10 @@ func (p *planner) update(m measured) IndexUpdate {
 	u.Name = m.Name
 	u.Retrain = s.Retrain && m.Type == lance.Vector
 	u.Renew = toRenew(m.Index)
+	u.InPlace = u.AddsRows && p.holdsFormerValues(m.Index)
 	switch {
+	case u.InPlace && p.Clients.Oldest().LeastUpdate(m.Type, true) > lance.AnySegments:
+		u.Merge = all
 	case u.Retrain || p.deltasUnsafe() || !p.Engine.KeepsSegments(m.Type) || strayTypes(m.Index) > 0 || len(oldTextSegments(m.Index)) > 0:
 		u.Merge = all
 	case s.NumToMerge != nil:

@@ -29,10 +29,12 @@ const (
 	deletePredicate     = 3
 	updateRemoved       = 1
 	updateChanged       = 2
+	updateColumns       = 4
 	rewriteSources      = 1
 	rewriteGroup        = 3
 	rewriteGroupSources = 1
 	replacementGroup    = 1
+	replacementFile     = 2
 	createIndexAdded    = 1
 	createIndexRemoved  = 2
 
@@ -66,6 +68,8 @@ type Change struct {
 	Scope Scope
 	// Fragments are the existing ones that it changed or removed.
 	Fragments []uint32
+	// Replaced are the ids of the columns that it wrote anew in place.
+	Replaced []int32
 	// Indices are those that it changed, by name.
 	Indices []string
 	// Upkeep marks a commit that changes no row, of the kinds that we make too.
@@ -89,8 +93,10 @@ func parseChange(transaction []byte) Change {
 		case opUpdate:
 			c.addFragments(d, op.b, updateChanged)
 			c.addIDs(d, op.b, updateRemoved)
+			c.Replaced = columnIDs(d, op.b, updateColumns)
 		case opDataReplacement: // a group has its fragment's id where a fragment does
 			c.addFragments(d, op.b, replacementGroup)
+			c.Replaced = columnIDs(d, d.get(d.get(op.b, replacementGroup).b, replacementFile).b, dataFileColumns)
 		case opRewrite:
 			c.Upkeep = true
 			c.addFragments(d, op.b, rewriteSources)

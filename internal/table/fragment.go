@@ -25,6 +25,8 @@ type Fragment struct {
 	raw       []byte
 	uncounted bool
 	unsized   bool
+	// severalFiles is set if its columns are spread over data files.
+	severalFiles bool
 	// legacyFiles and newFiles tell which generations of the file format it has.
 	legacyFiles bool
 	newFiles    bool
@@ -68,7 +70,8 @@ func parseFragment(d *decoder, msg []byte) Fragment {
 			frag.Rows = int64(f.n)
 		}
 	}
-	frag.repeatsColumn = dataFiles > 1 && repeatsColumn(d, msg)
+	frag.severalFiles = dataFiles > 1
+	frag.repeatsColumn = frag.severalFiles && repeatsColumn(d, msg)
 	if frag.Rows < 0 || frag.Deleted < 0 || frag.Bytes < 0 || frag.Rows > 0 && frag.Deleted > frag.Rows {
 		d.fail(fmt.Errorf("fragment %d has impossible counts", frag.ID))
 	}

@@ -29,6 +29,10 @@ type Index struct {
 	Name    string
 	Type    string
 	Columns []string
+	// ColumnIDs take in the columns below those.
+	ColumnIDs []int32
+	// Replaced are the fragments that have left it, and whose former values it may still hold.
+	Replaced []uint32
 	// Segments are in manifest order. Lance merges from the end.
 	Segments []Segment
 }
@@ -143,7 +147,9 @@ func (m *Manifest) indices(reuse *Reuse) []Index {
 		if i < 0 {
 			x := Index{Name: e.name, Type: e.kind}
 			for _, id := range e.fieldIDs {
-				x.Columns = append(x.Columns, m.columnPath(int32(id)))
+				path := m.columnPath(int32(id))
+				x.Columns = append(x.Columns, path)
+				x.ColumnIDs = append(x.ColumnIDs, m.subtree(path)...)
 			}
 			i = len(all)
 			all = append(all, x)
@@ -153,6 +159,9 @@ func (m *Manifest) indices(reuse *Reuse) []Index {
 		}
 		e.Fragments = reuse.translate(e.Fragments)
 		all[i].Segments = append(all[i].Segments, e.Segment)
+	}
+	for i, x := range all {
+		all[i].Replaced = m.findReplaced(x)
 	}
 	return all
 }

@@ -9,7 +9,6 @@ import lance.optimize
 from . import guard, release
 from .create import describe
 from .jobs import job
-from .probe import walk
 from .rebuild import rebuild_index
 from .table import Result, Table
 
@@ -23,6 +22,7 @@ def optimize_indices(
     names: list[str],
     merge: int,
     retrain: bool,
+    in_place: bool,
     stop_words: list[str] | None,
     least: dict[str, dict[str, int]],
     unlisted: bool,
@@ -32,7 +32,7 @@ def optimize_indices(
         update(dataset, {"index_names": names, "num_indices_to_merge": merge, "retrain": retrain})
         return {"version": dataset.version}
     for index in release.indices(dataset):
-        if index.name in names and least_way(dataset, index, least) == NO_UPDATE:
+        if index.name in names and least_way(index, least, in_place) == NO_UPDATE:
             raise ValueError(
                 f"Lance {lance.__version__} can lose rows when it writes an index of the type of "
                 f"{index.name!r}; upgrade the application"
@@ -42,7 +42,7 @@ def optimize_indices(
     for way in ANY_SEGMENTS, WHOLE_MERGE:
         # A commit moves the handle on, past what others have written since.
         indices = [index for index in release.indices(dataset) if index.name in names]
-        later = {index.name for index in indices if least_way(dataset, index, least) > way}
+        later = {index.name for index in indices if least_way(index, least, in_place) > way}
         now = [name for name in names if name not in later]
         if now:
             most = max((len(index.segments) for index in indices), default=0)
@@ -68,36 +68,14 @@ def family(index: Any) -> str:
     return {"inverted": "fts", "labellist": "label_list"}.get(kind, kind)
 
 
-def least_way(dataset: lance.LanceDataset, index: Any, least: dict[str, dict[str, int]]) -> int:
+def least_way(index: Any, least: dict[str, dict[str, int]], in_place: bool) -> int:
     ways = least.get(family(index))
     if ways is None:
         return ANY_SEGMENTS
     # A release that must merge whole cannot be trusted to read several segments.
     if ways["appended"] == WHOLE_MERGE and len(index.segments) > 1:
         return REBUILD
-    if ways["in_place"] > ways["appended"] and rewritten_in_place(dataset, index):
-        return ways["in_place"]
-    return ways["appended"]
-
-
-def rewritten_in_place(dataset: lance.LanceDataset, index: Any) -> bool:
-    """Such a fragment has left the index, and has the column in a file that was added later."""
-    covered = {number for segment in index.segments for number in segment.fragment_ids}
-    if not covered:
-        return False
-    column = subtree(dataset, index.fields[0])
-    for fragment in dataset.get_fragments():
-        if fragment.fragment_id not in covered:
-            for file in fragment.metadata.files[1:]:
-                if not column.isdisjoint(file.fields):
-                    return True
-    return False
-
-
-def subtree(dataset: lance.LanceDataset, field_id: int) -> set[int]:
-    """Returns a field's id and those below it. A data file may list only the leaves."""
-    fields = [field for _, field in walk(dataset.lance_schema.fields()) if field.id() == field_id]
-    return {field.id() for _, field in walk(fields)}
+    return ways["in_place" if in_place else "appended"]
 
 
 def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ import (
 )
 
 // Run is some neighbouring fragments that the same segments cover. Lance compacts within one only.
-// Either all of them are Placed, or none.
+// Either all of them are Placed, or none. The same holds for table.Snapshot.Replaced.
 type Run struct {
 	Fragments []table.Fragment
 	// Segments has, for each index, the position of the covering segment or -1.
@@ -30,13 +30,17 @@ func Runs(snap *table.Snapshot) []Run {
 		for j, x := range snap.Indices {
 			segments[j] = x.SegmentOf(f.ID)
 		}
-		if i == start || f.Placed != snap.Fragments[i-1].Placed || !slices.Equal(segments, all[len(all)-1].Segments) {
+		if i == start || !alike(snap, f, snap.Fragments[i-1]) || !slices.Equal(segments, all[len(all)-1].Segments) {
 			start = i
 			all = append(all, Run{Segments: slices.Clone(segments)})
 		}
 		all[len(all)-1].Fragments = snap.Fragments[start : i+1]
 	}
 	return all
+}
+
+func alike(snap *table.Snapshot, a, b table.Fragment) bool {
+	return a.Placed == b.Placed && snap.Replaced(a.ID) == snap.Replaced(b.ID)
 }
 
 // InOrder puts older segments first and unindexed fragments last. Results take
