@@ -166,6 +166,7 @@ func (in Input) traffic() (t plan.Traffic) {
 	}
 	for _, w := range in.Writes[1:] {
 		rate := float64(w.Added) / max(span, time.Second).Seconds()
+		t.Commits += 1 / max(span, time.Second).Seconds()
 		t.Rows += rate
 		if w.Moves {
 			t.Replacing += rate

@@ -41,7 +41,7 @@ func TestValuesReplacedInPlaceAreForgottenAfterAnothersCompaction(t *testing.T) 
 	r.expectRuns(r.now(policy.OptimizeIndices), policy.OptimizeIndices)
 	r.Check(t)
 
-	r.Upsert(t, 1, 5)
+	r.Append(t, 5)
 	r.now(policy.OptimizeIndices)
 	if len(r.index("fts_idx").Segments) == 1 {
 		t.Error("the next update merged whole again")

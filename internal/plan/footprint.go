@@ -16,8 +16,8 @@ type IndexSize struct{ Segment, Row float64 }
 // Of gives the size for so many rows.
 func (s IndexSize) Of(rows float64) float64 { return s.Segment + s.Row*rows }
 
-// Traffic is the rows that are written in a second, and the part of those that replace others.
-type Traffic struct{ Rows, Replacing float64 }
+// Traffic is the commits and the rows that are written in a second, and the part of those that replace others.
+type Traffic struct{ Commits, Rows, Replacing float64 }
 
 // ScalarColumn returns a column's path as Lance parses it, or "" if it cannot have a BTree.
 func ScalarColumn(s *table.Snapshot, path string) string {
@@ -55,32 +55,79 @@ func Footprint(s *table.Snapshot, settings *policy.Settings, engine lance.Releas
 	o := settings.OptimizeIndices
 	filling := min(float64(o.MinUnindexedRows)/t.Rows, o.MaxDelay.Seconds())
 	interval := max(settings.CooldownOf(policy.OptimizeIndices).Seconds(), filling, time.Millisecond.Seconds())
-	// On average a version outlasts keep by half the time between two prunes.
-	retained := (settings.Prune.Keep + settings.CooldownOf(policy.Prune)/2).Seconds()
+	retained := retention(settings, t.Commits+commitsPerUpdate/interval)
 	updates := retained / interval
 	batch := max(int64(t.Rows*interval), 1)
-	limit := int(o.MaxSegments)
 	rowBytes := float64(pick.LiveBytes(s.Fragments)) / float64(max(live, 1))
-	rewrites := tuning.EarlyMerges / float64(len(s.Indices)+1) * rowBytes * float64(live) / size.Of(float64(live))
-
-	segments := []int64{live}
+	x := playedIndex{size: size, rowBytes: rowBytes, segments: []playedSegment{{rows: live}}}
 	played := int(min(max(updates, 100), mostUpdates))
-	var written float64
 	for range played {
-		merge := len(segments)
+		merge := len(x.segments)
 		if engine.KeepsSegments(family) {
-			merge = pick.Newest(segments, batch, pick.FewestSegments(float64(live)/float64(batch), rewrites, limit))
+			merge = x.toMerge(batch, len(s.Indices)+1, int(o.MaxSegments))
 		}
-		rows := batch
-		for _, older := range segments[len(segments)-merge:] {
-			rows += older
-		}
-		segments = append(segments[:len(segments)-merge], rows)
+		x.update(batch, merge)
 		// Rows that replace others leave the table as large as it was.
-		segments[0] -= min(int64(t.Replacing*interval), segments[0]-1)
-		written += size.Of(float64(rows))
+		x.segments[0].rows -= min(int64(t.Replacing*interval), x.segments[0].rows-1)
 	}
-	// Each row is remapped about once when its fragment merges, and all are at each reclaim.
+	// Each row is remapped about once more when its fragment merges, and all are at each reclaim.
 	remapped := size.Row * retained * (t.Rows + t.Replacing/max(settings.Compact.DeletedRatio, 0.01))
-	return int64(size.Of(float64(live)) + written/float64(played)*updates + remapped)
+	return int64(size.Of(float64(live)) + x.written/float64(played)*updates + remapped)
+}
+
+// commitsPerUpdate counts the compaction ahead of an update, which reserves its ids first.
+const commitsPerUpdate = 3
+
+// retention is the seconds that a replaced version stays on average: keep, and half the time between two prunes.
+func retention(settings *policy.Settings, commits float64) float64 {
+	keep := settings.Prune.Keep
+	between := settings.CooldownOf(policy.Prune)
+	if commits*keep.Seconds() > tuning.ShortHistory {
+		between = max(between, keep/tuning.RetainedPerPruned)
+	}
+	return (keep + between/2).Seconds()
+}
+
+type playedIndex struct {
+	size     IndexSize
+	rowBytes float64
+	segments []playedSegment
+	written  float64
+}
+
+// playedSegment has tinyRows of its rows in fragments that are compacted right after a merge.
+type playedSegment struct{ rows, tinyRows int64 }
+
+func (x *playedIndex) toMerge(batch int64, indices, limit int) int {
+	var sizes []int64
+	var covered float64
+	for _, segment := range x.segments {
+		sizes = append(sizes, segment.rows)
+		covered += float64(segment.rows)
+	}
+	newest := float64(sizes[len(sizes)-1])
+	rewrites := tuning.EarlyMerges / float64(indices) * x.rowBytes * newest / x.size.Of(newest)
+	return pick.Newest(sizes, batch, pick.FewestSegments(covered/float64(batch), rewrites, limit))
+}
+
+func (x *playedIndex) update(batch int64, merge int) {
+	tiny := func(rows int64) int64 {
+		if float64(rows)*x.rowBytes > tuning.TinyFragment {
+			return 0
+		}
+		return rows
+	}
+	kept := len(x.segments) - merge
+	merged := playedSegment{batch, tiny(batch)}
+	for _, older := range x.segments[kept:] {
+		merged.rows += older.rows
+		merged.tinyRows += older.tinyRows
+	}
+	bytes := x.size.Of(float64(merged.rows))
+	x.written += bytes
+	if merged.tinyRows > batch && bytes <= max(tuning.TinyFragment, tuning.WholeRewrites*float64(merged.tinyRows)*x.rowBytes) {
+		x.written += bytes // that compaction remaps the new segment
+		merged.tinyRows = tiny(merged.tinyRows)
+	}
+	x.segments = append(x.segments[:kept], merged)
 }
