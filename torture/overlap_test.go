@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/store"
 	"lancekeeper/policy"
 )
 
@@ -41,7 +44,10 @@ func overlap(t *testing.T, binary string, g goal) {
 	second.end(syscall.SIGTERM)
 	second.setPolicy(r.policy())
 	second.start()
+	files := store.OpenWith(r.uri, r.options)
 	r.torment(first, g, func() {
+		// A daemon that lives removes its own lost output, so a sweep needs that of a build which died.
+		must(t, files.Write(t.Context(), "_indices/"+uuid.NewString()+"/part.lance", []byte("unfinished")))
 		// Some outlast keep, so that the job wakes to find its version pruned.
 		if r.count(strikes)%3 == 1 {
 			first.suspend(keep + 2*time.Second + r.upTo(2*time.Second))
