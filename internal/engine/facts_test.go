@@ -105,7 +105,8 @@ func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
 			must(t, err)
 		}
 		for _, x := range s.read().Indices {
-			_, err := s.engine.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: []string{x.Name}, InPlace: len(x.Replaced) > 0})
+			update := engine.Optimize{Names: []string{x.Name}, InPlace: len(x.Replaced) > 0}
+			_, err := s.engine.OptimizeIndices(t.Context(), s.latest(), update)
 			must(t, err)
 		}
 		s.Check(t)
@@ -135,6 +136,22 @@ func TestEveryReleaseWritesAZonemapOnlyIfItSurvivesAGap(t *testing.T) {
 		wantText(t, rebuilding, "can lose rows")
 		s.Optimize(t, 1)
 		s.wantWrong("Lance's own update")
+	})
+}
+
+// A btree has several pages only past 4,096 rows.
+func TestEveryReleaseDropsDeletedRowsUnderABTreeOnlyIfItsPagesStayRight(t *testing.T) {
+	const lookups = `
+d = lance.write_dataset(pa.table({"id": range(12000)}), path, max_rows_per_file=4000)
+d.create_scalar_index("id", "BTREE")
+d.delete("id < 600")
+d.optimize.compact_files()
+d = lance.dataset(path)
+result = sum(d.count_rows(filter=f"id = {i}") != 1 for i in range(600, 12000, 100))`
+	eachRelease(t, func(t *testing.T, r release) {
+		var missed int
+		r.helper().Call(t, lookups, map[string]any{"path": lancetest.TempDir(t) + "/t.lance"}, &missed)
+		equal(t, "every row is found", missed == 0, r.DropsDeletedRows(lance.BTree))
 	})
 }
 

@@ -98,8 +98,17 @@ func (r Release) LeastUpdate(family string, inPlace bool) Update {
 func (r Release) KeepsSegments(family string) bool { return r.Major() >= familyOf(family).segments }
 
 // DropsDeletedRows reports whether the release may compact fragments with deleted rows under such an index.
-// Lance 7 then miscounts the words of a text index, and the next merge crashes its process.
-func (r Release) DropsDeletedRows(family string) bool { return family != FullText || r.Major() != 7 }
+func (r Release) DropsDeletedRows(family string) bool {
+	switch family {
+	case BTree:
+		// Before Lance 2 the remap leaves the pages' bounds as they were, and lookups miss rows.
+		return r.Major() >= 2
+	case FullText:
+		// Lance 7 miscounts the words, and the next merge crashes its process.
+		return r.Major() != 7
+	}
+	return true
+}
 
 // BuildsOnStableIDs reports whether the release may create such an index on a table with stable row ids.
 func (r Release) BuildsOnStableIDs(family string) bool {

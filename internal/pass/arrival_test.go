@@ -126,7 +126,8 @@ func TestAPersonNeedNotWaitForACopy(t *testing.T) {
 	report := r.pass()
 	r.expectRuns(report)
 	for _, step := range report.Steps {
-		if (step.Action == policy.Prune || step.Action == policy.Sweep) && (!strings.Contains(step.Reason, "copied in") || step.Next.IsZero()) {
+		deletes := step.Action == policy.Prune || step.Action == policy.Sweep
+		if deletes && (!strings.Contains(step.Reason, "copied in") || step.Next.IsZero()) {
 			t.Errorf("%+v", step)
 		}
 	}
