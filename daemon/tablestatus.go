@@ -83,8 +83,8 @@ const mostRecent = 600
 
 func (s *tableStatus) noteFigures(figures table.Summary, at time.Time) {
 	if figures != s.summary && s.summary.Version != 0 {
-		kept := s.recent[max(0, len(s.recent)-mostRecent+1):]
-		s.recent = append(kept, state.Sample{Time: at, Summary: figures})
+		s.recent = s.recent[max(0, len(s.recent)-mostRecent+1):]
+		s.recent = append(s.recent, state.Sample{Time: at, Summary: figures})
 	}
 	s.summary = figures
 }

@@ -156,11 +156,12 @@ func describeRun(run state.Run) string {
 	for _, name := range slices.Sorted(maps.Keys(run.Figures)) {
 		value := humanize.Comma(run.Figures[name])
 		rest, isSize := strings.CutPrefix(name, "bytes_")
-		if isSize {
+		switch {
+		case isSize:
 			figures = append(figures, size(run.Figures[name])+" "+rest)
-		} else if name == state.CPUMilliseconds {
+		case name == state.CPUMilliseconds:
 			figures = append(figures, (time.Duration(run.Figures[name])*time.Millisecond).String()+" of CPU")
-		} else if run.Figures[name] != 0 {
+		case run.Figures[name] != 0:
 			figures = append(figures, strings.ReplaceAll(name, "_", " ")+": "+value)
 		}
 	}
