@@ -81,7 +81,7 @@ def writes(path: Path, after: str) -> None:
 
 
 def _files(dataset: lance.LanceDataset, version: int) -> set[str]:
-    names = set()
+    names: set[str] = set()
     for fragment in dataset.checkout_version(version).get_fragments():
         described = fragment.metadata
         names.update(f"data/{file.path}" for file in described.files)
