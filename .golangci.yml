@@ -68,6 +68,11 @@ linters:
             - lancekeeper/internal/table$
             - lancekeeper/internal/words$
             - lancekeeper/policy$
+        the-cluster-knows-no-tables:
+          files: ["**/internal/cluster/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: lancekeeper}]
+          allow: [lancekeeper/internal/state$, lancekeeper/internal/store$]
         actions-choose-nothing:
           files: ["**/actions/*.go", "!$test"]
           list-mode: lax

@@ -47,7 +47,7 @@ locks:
 
 # .ci/linters installs the tools.
 lint:
-	go vet -tags soak ./...
+	go vet -tags soak,replicas ./...
 	GOOS=darwin go vet ./internal/store ./internal/engine
 	golangci-lint run
 	packaging/check-units.sh
@@ -63,6 +63,11 @@ bench: build
 # TORTURE passes flags, such as TORTURE='-run TestKills -seed 0'.
 torture:
 	go test -count 1 -timeout 3h -v ./torture -full $(TORTURE)
+
+# Three replicas on three NATS servers, with 300 tables on S3.
+.PHONY: torture-replicas
+torture-replicas:
+	go test -count 1 -timeout 1h -v -tags replicas ./torture -run TestThreeReplicas $(TORTURE)
 
 # Holds the footprints that advise predicts against those on disk. SOAK passes flags, such as SOAK='-soak 20m'.
 .PHONY: soak

@@ -10,6 +10,7 @@ version: 1
 min_free: 1GiB                      # no rewrite takes a volume below this
 workers: 1                          # tables worked on at once; small jobs get one more beside a long one
 # budget: {write_rate: 50MiB}       # a second, averaged over all jobs; default: no limit
+# cluster: {name: prod, lease: 30s} # replicas of one name share work and state through triggers.nats
 
 engine:
   memory_limit: 4GiB                # a worker is killed past this size

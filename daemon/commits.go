@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -39,7 +40,16 @@ func (d *Daemon) onKnownCommit(uri string) bool {
 	return known
 }
 
+// eventTable is empty for a location that can name none.
+func eventTable(location string) string {
+	uri, _ := store.Canonical(location, "")
+	return cmp.Or(uri, store.ExternallyCommitted(location))
+}
+
 func (d *Daemon) queueIfCovered(location string) bool {
+	if d.member != nil && !d.owns(eventTable(location)) { // every replica hears NATS
+		return d.config().Covers(eventTable(location))
+	}
 	external := store.ExternallyCommitted(location)
 	if external != "" && d.config().Covers(external) {
 		// Only a table that is known, or finds room among the candidates, is remembered.

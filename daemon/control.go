@@ -32,12 +32,14 @@ func (c control) Status(ctx context.Context, f api.Filter) api.Status {
 	status.Totals.Ledger, _ = c.state.Ledger(ctx, "")
 	for i, t := range status.Tables {
 		status.Tables[i].Totals.Ledger, _ = c.state.Ledger(ctx, t.URI)
+		status.Tables[i].Replica = c.replicaID()
 	}
 	problem := c.scanProblem.Load()
 	if problem != nil {
 		status.Problems = append(status.Problems, *problem)
 	}
-	if pausesErr != nil {
+	status.Problems = append(status.Problems, c.clusterProblems()...)
+	if pausesErr != nil && !slices.Contains(status.Problems, pausesErr.Error()) {
 		status.Problems = append(status.Problems, pausesErr.Error())
 	}
 	denied := c.natsDenied()
@@ -75,6 +77,7 @@ func (c control) Detail(ctx context.Context, location string) (api.Detail, error
 	}
 	detail.Samples = append(samples, detail.Samples...)
 	slices.SortStableFunc(detail.Samples, func(a, b state.Sample) int { return a.Time.Compare(b.Time) })
+	detail.Replica = c.replicaID()
 	detail.Totals.Ledger, err = c.state.Ledger(ctx, uri)
 	return detail, err
 }

@@ -14,6 +14,7 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"go.uber.org/zap"
 
+	"lancekeeper/internal/cluster"
 	"lancekeeper/internal/pass"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
@@ -58,7 +59,11 @@ type Daemon struct {
 	// runner carries the policy in force.
 	runner atomic.Pointer[pass.Runner]
 	nats   atomic.Pointer[triggers.NATS]
-	rescan chan struct{}
+	// member is nil unless the daemon is a replica. found are then the tables of all replicas.
+	member    *cluster.Member
+	found     atomic.Pointer[[]string]
+	retention atomic.Pointer[string]
+	rescan    chan struct{}
 	// urgent is set when the next rescan may not be spread out.
 	urgent atomic.Bool
 	// ready is set from the end of the first rescan until shutdown.
@@ -96,12 +101,19 @@ func Start(ctx context.Context, opts Options) (*Daemon, error) {
 	d.turns = newTurns(&pass.Budget{}, d.queue.rush)
 	d.metrics = newMetrics(d)
 	err = d.loadState(ctx)
+	if opts.Config.Cluster.Name != "" {
+		d.member = d.newMember(opts.Config)
+		db.Share(d.member)
+	}
 	if err == nil {
 		err = d.applyPolicy(ctx, opts.Config)
 	}
 	if err != nil {
 		db.Close()
 		return nil, err
+	}
+	if d.member != nil {
+		d.member.Start(ctx)
 	}
 	return d, nil
 }
@@ -128,6 +140,9 @@ func (d *Daemon) Run(ctx context.Context) {
 	var busy sync.WaitGroup
 	busy.Go(func() { d.discover(ctx) })
 	busy.Go(func() { d.followHolds(ctx) })
+	if d.member != nil {
+		busy.Go(func() { d.handOver(ctx) })
+	}
 	serve := func(ctx, work context.Context, q *queue, handle func(context.Context, ticket) revisit) {
 		for t, ok := q.next(ctx); ok; t, ok = q.next(ctx) {
 			busy.Go(func() { q.done(t.uri, handle(work, t)) })
@@ -163,6 +178,9 @@ func (d *Daemon) Run(ctx context.Context) {
 	defer time.AfterFunc(shutdownGrace, abort).Stop()
 	busy.Wait()
 	d.runner.Load().Engine.Close()
+	if d.member != nil {
+		d.member.Leave()
+	}
 	d.stopNATS()
 	d.http.close()
 	d.state.Close()

@@ -34,9 +34,15 @@ func (d *Daemon) followHolds(ctx context.Context) {
 
 func (d *Daemon) lookAtChanged(holds, others map[string]string) {
 	for uri, hold := range holds {
-		if others[uri] != hold && d.queue.has(uri) {
-			d.runner.Load().Forget(uri)
-			d.queue.rush(uri)
+		if others[uri] != hold {
+			d.lookAgain(uri)
 		}
+	}
+}
+
+func (d *Daemon) lookAgain(uri string) {
+	if d.queue.has(uri) {
+		d.runner.Load().Forget(uri)
+		d.queue.rush(uri)
 	}
 }

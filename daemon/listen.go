@@ -44,7 +44,11 @@ func (d *Daemon) startHTTP(options policy.HTTP, token string) (err error) {
 	if options.Listen == "" {
 		return nil
 	}
-	d.http.server, err = api.Listen(options.Listen, token, control{d}, d.metrics.handler, d.log)
+	var served api.Daemon = control{d}
+	if d.member != nil {
+		served = fleet{control{d}}
+	}
+	d.http.server, err = api.Listen(options.Listen, token, served, d.metrics.handler, d.log)
 	switch {
 	case err == nil:
 		d.log.Info("serving the status page", zap.String("url", d.http.server.URL()))

@@ -106,6 +106,10 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	withWork, longestWithWork := s.turns.overdue()
 	emit("lancekeeper_queue_tables", "Tables that wait for a look or a worker.", float64(count+withWork), nil)
 	emit("lancekeeper_queue_wait_seconds", "How long the first of them has waited.", max(longest, longestWithWork).Seconds(), nil)
+	if s.member != nil {
+		emit("lancekeeper_cluster_ok", "0 while the cluster's store or another policy holds work back.", oneIf(s.clusterProblems() == nil), nil)
+		emit("lancekeeper_cluster_replicas", "Replicas that this one knows of.", float64(len(s.member.Replicas())), nil)
+	}
 	n := s.nats.Load()
 	if s.config().NATS.URL != "" {
 		emit("lancekeeper_nats_connected", "1 while commit events can arrive by NATS.", oneIf(n != nil && n.Connected()), nil)

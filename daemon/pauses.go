@@ -23,7 +23,7 @@ func (c control) SetPaused(ctx context.Context, uri string, paused bool) (_ api.
 		}
 		// The pause of a table that is gone can still be lifted.
 		_, listed := pauses[uri]
-		if !listed && !c.queue.has(uri) {
+		if !listed && !c.queue.has(uri) && !c.keptByAnother(ctx, uri) {
 			return api.Pauses{}, unknownTable(uri)
 		}
 	}
@@ -49,7 +49,13 @@ func (d *Daemon) readPauses(ctx context.Context) state.Pauses {
 func (d *Daemon) loadPauses(ctx context.Context) (state.Pauses, error) {
 	d.pausing.Lock()
 	defer d.pausing.Unlock()
+	if d.member != nil && d.member.Problem() != nil {
+		return nil, d.member.Problem()
+	}
 	pauses, err := d.state.Pauses(ctx)
+	if err != nil && d.member != nil {
+		return nil, fmt.Errorf("no step starts while the cluster's pauses cannot be read: %w", err)
+	}
 	if err != nil {
 		err = fmt.Errorf("no step starts while the pauses in %s cannot be read (%w); a restart replaces a damaged state store",
 			d.opts.Config.StateDir, err)

@@ -21,6 +21,9 @@ func (d *Daemon) reload(ctx context.Context) {
 	if err == nil && config.StateDir != d.config().StateDir {
 		err = fmt.Errorf("state_dir cannot change from %s while running; restart instead", d.config().StateDir)
 	}
+	if err == nil && config.Cluster != d.config().Cluster {
+		err = errors.New("cluster cannot change while running; restart instead")
+	}
 	if err == nil {
 		err = d.applyPolicy(ctx, config)
 	}
@@ -36,6 +39,9 @@ func (d *Daemon) reload(ctx context.Context) {
 func (d *Daemon) applyPolicy(ctx context.Context, config *policy.Config) error {
 	old := d.runner.Load()
 	next := &pass.Runner{Config: config, State: d.state, Log: d.log, OnRun: d.ran, Admit: d.admit, Budget: d.turns.budget}
+	if d.member != nil {
+		next.Cluster = d.member
+	}
 	if old != nil && old.Config.Engine == config.Engine {
 		next.Engine = old.Engine
 	} else {
@@ -71,6 +77,7 @@ func (d *Daemon) applyPolicy(ctx context.Context, config *policy.Config) error {
 	}
 
 	// Nothing can fail from here on.
+	d.retention.Store(new(config.Retention()))
 	d.runner.Store(next)
 	d.local.close()
 	d.local = local

@@ -64,8 +64,10 @@ func (d *Daemon) discover(ctx context.Context) {
 		if !urgent && config.Rescan != nil {
 			within = time.Until(config.Rescan.Next(time.Now().In(config.Location))) * 9 / 10
 		}
-		d.statuses.expect(tables)
-		d.queue.addAll(tables, within)
+		if d.member != nil {
+			d.found.Store(new(slices.Clone(tables)))
+		}
+		d.expect(tables, within)
 		d.ready.Store(ctx.Err() == nil)
 		d.log.Debug("rescanned", zap.Int("tables", len(tables)))
 		if err == nil && time.Since(tidied) > tidyEvery {

@@ -35,6 +35,9 @@ const (
 
 // visit makes one pass over a table, and says when the next is wanted.
 func (d *Daemon) visit(work context.Context, t ticket) revisit {
+	if !d.owns(t.uri) {
+		return d.passOn(work, t)
+	}
 	runner := d.runner.Load()
 	uri := t.uri
 	ctx, cancel := context.WithCancel(work)

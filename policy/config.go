@@ -24,8 +24,9 @@ type Config struct {
 	Follow     bool
 	Filesystem bool
 	// Rescan is nil when switched off.
-	Rescan cron.Schedule
-	NATS   NATS
+	Rescan  cron.Schedule
+	NATS    NATS
+	Cluster Cluster
 
 	// base is where relative paths start.
 	base     string
@@ -53,6 +54,8 @@ type NATS struct {
 	Prefix                                 string
 	CredentialsFile, Token, User, Password string
 	TLS                                    struct{ CA, Cert, Key string }
+	// StoreDir is where an embedded server keeps a cluster's state. It is empty without one.
+	StoreDir string
 }
 
 // DefaultNATSURL is where an embedded server listens unless told otherwise.
@@ -65,8 +68,8 @@ func Load(file string, roots []string) (*Config, error) {
 	l := &loader{file: file, anchors: map[string]*node{}, config: &Config{
 		Location: time.Local, Workers: 1, Filesystem: true, Rescan: cron.Every(10 * time.Minute),
 		Engine: Engine{MemoryLimit: 4 << 30, Timeout: time.Hour, Idle: 70 * time.Second}, // idle outlasts the usual cooldown
-		NATS:   NATS{Prefix: "lance"},
-		HTTP:   HTTP{Listen: "127.0.0.1:9475"}, MinFree: 1 << 30,
+		NATS:   NATS{Prefix: "lance"}, Cluster: Cluster{Lease: 30 * time.Second},
+		HTTP: HTTP{Listen: "127.0.0.1:9475"}, MinFree: 1 << 30,
 		base: workDir,
 	}}
 	for _, root := range roots {
@@ -87,6 +90,9 @@ func Load(file string, roots []string) (*Config, error) {
 	}
 	if l.config.StateDir == "" {
 		l.config.StateDir = defaultStateDir()
+	}
+	if l.config.Cluster.Name != "" && l.config.NATS.Embedded {
+		l.config.NATS.StoreDir = l.config.StateDir
 	}
 	if len(l.problems) > 0 {
 		return nil, l.sortedProblems()

@@ -87,6 +87,10 @@ var configKeys = []key[Config]{
 		func(c *Config, v int64) { c.Workers = int(min(v, 1024)) }),
 	newKey("budget.write_rate", size, "bytes that upkeep may write a second, averaged over all jobs",
 		func(c *Config, v int64) { c.WriteRate = v }),
+	newKey("cluster.name", clusterName, "replicas of one name share work and state through triggers.nats",
+		func(c *Config, v string) { c.Cluster.Name = v }),
+	newKey("cluster.lease", leaseLength, "how long a replica may be silent before the others take its tables",
+		func(c *Config, v time.Duration) { c.Cluster.Lease = v }),
 
 	newKey("engine.python", text, "an interpreter that has pylance, in place of our own environment",
 		func(c *Config, v string) { c.Engine.Python = c.interpreter(v) }),

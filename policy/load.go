@@ -70,6 +70,7 @@ func (l *loader) load(data []byte) {
 	if natsLine > 0 && c.NATS.URL == "" && root.get("triggers").get("nats").get("url").shape == nullNode {
 		l.problem(natsLine, "triggers.nats needs a url, or embedded: true")
 	}
+	l.checkCluster(root.get("cluster"))
 	if err := c.HTTP.check(); err != nil {
 		l.problem(root.get("listen").line, "listen: %v", err)
 	}

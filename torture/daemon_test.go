@@ -31,6 +31,8 @@ type daemon struct {
 
 	mu    sync.Mutex
 	doing activity
+	// overhear, if set, gets each line of the log.
+	overhear func(line []byte)
 }
 
 type activity struct {
@@ -102,6 +104,9 @@ func (d *daemon) start() {
 		for lines.Buffer(nil, 1<<24); lines.Scan(); {
 			last = lines.Text()
 			d.note(lines.Bytes())
+			if d.overhear != nil {
+				d.overhear(lines.Bytes())
+			}
 		}
 		if err := cmd.Wait(); !d.now().ending {
 			d.run.found("the daemon ended by itself (%v): %s", err, last)

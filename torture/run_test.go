@@ -281,7 +281,9 @@ func (r *run) finish(daemons ...*daemon) {
 		return
 	}
 	for _, d := range daemons {
-		d.end(syscall.SIGTERM)
+		if d.cmd != nil {
+			d.end(syscall.SIGTERM)
+		}
 	}
 	before := r.count("reads with every index")
 	fmt.Fprintln(r.commands)

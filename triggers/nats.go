@@ -113,6 +113,15 @@ func StartNATS(opts NATSOptions, on NATSHandlers, log *zap.Logger) (*NATS, error
 // URL is the server's address, without credentials.
 func (n *NATS) URL() string { return n.public }
 
+// Dial makes one more connection to the same server. It does not reconnect.
+func (n *NATS) Dial() (*nats.Conn, error) {
+	conn, err := nats.Connect(n.target, n.options...)
+	if err != nil {
+		return nil, explainConnect(n.public, err)
+	}
+	return conn, nil
+}
+
 // Connected reports whether events can arrive now.
 func (n *NATS) Connected() bool { return n.link.Load() != nil && n.Denied() == nil }
 

@@ -32,6 +32,9 @@ type NATSOptions struct {
 	// TLS names PEM files. A client trusts CA and presents Cert. An embedded
 	// server presents Cert and, given CA, admits only clients that CA signed.
 	TLS struct{ CA, Cert, Key string }
+
+	// StoreDir, if set, has an embedded server run JetStream below it.
+	StoreDir string
 }
 
 // Connect makes one attempt to connect, for a command that publishes and exits.

@@ -97,6 +97,7 @@ func embeddedConfig(opts NATSOptions, servers []*url.URL) (*server.Options, erro
 		Host: host, Port: cmp.Or(int(port), server.RANDOM_PORT),
 		Authorization: opts.Token, Username: opts.User, Password: opts.Password,
 		NoSigs: true, NoLog: true,
+		JetStream: opts.StoreDir != "", StoreDir: opts.StoreDir, SyncAlways: true,
 	}
 	if opts.TLS.Cert != "" {
 		config.TLSVerify = opts.TLS.CA != ""

@@ -70,7 +70,7 @@ func (a *app) readRuns(ctx context.Context, config *policy.Config, uri string, l
 	if storeErr == nil {
 		defer memory.Close()
 	}
-	if storeErr != nil || !config.StateDirNamed() || a.daemonURL != "" {
+	if storeErr != nil || !config.StateDirNamed() || a.daemonURL != "" || config.Cluster.Name != "" {
 		client, err := a.connect(ctx, config)
 		if err == nil {
 			runs, err = client.History(ctx, uri, limit)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lancekeeper/daemon/api"
+	"lancekeeper/internal/pass"
 	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
@@ -55,23 +56,25 @@ func (a *app) setPaused(ctx context.Context, config *policy.Config, uri string, 
 		return client.SetPaused(ctx, uri, pause)
 	}
 	if a.mayActAlone(err) {
-		return storePause(ctx, config, uri, pause, err)
+		return a.storePause(ctx, config, uri, pause, err)
 	}
 	return api.Pauses{}, err
 }
 
 // storePause serves "once", and a daemon that is stopped or has no API.
-func storePause(ctx context.Context, config *policy.Config, uri string, pause bool, noDaemon error) (api.Pauses, error) {
+func (a *app) storePause(ctx context.Context, config *policy.Config, uri string, pause bool, noDaemon error) (api.Pauses, error) {
 	// A pause in a store that nothing uses would only mislead.
-	if !config.StateDirNamed() && !state.Exists(config.StateDir) {
+	if config.Cluster.Name == "" && !config.StateDirNamed() && !state.Exists(config.StateDir) {
 		return api.Pauses{}, fmt.Errorf("%w, and this user has no state store; start the daemon, or name its policy with --config",
 			noDaemon)
 	}
-	memory, err := state.Open(ctx, config.StateDir)
+	runner := &pass.Runner{Config: config}
+	closeState, err := a.openState(ctx, runner, false)
 	if err != nil {
 		return api.Pauses{}, err
 	}
-	defer memory.Close()
+	defer closeState()
+	memory := runner.State
 	pauses, err := memory.Pauses(ctx)
 	_, listed := pauses[uri]
 	if err == nil && uri != "" && !listed {
@@ -83,7 +86,9 @@ func storePause(ctx context.Context, config *policy.Config, uri string, pause bo
 	if err != nil {
 		return api.Pauses{}, err
 	}
-	fmt.Fprintln(os.Stderr, plain(fmt.Sprintf("note: %v; this holds for whatever keeps its state in %s", noDaemon, config.StateDir)))
+	if config.Cluster.Name == "" {
+		fmt.Fprintln(os.Stderr, plain(fmt.Sprintf("note: %v; this holds for whatever keeps its state in %s", noDaemon, config.StateDir)))
+	}
 	pauses, err = memory.Pauses(ctx)
 	return api.ListPauses(pauses), err
 }

@@ -7,13 +7,16 @@ import (
 	"os"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"lancekeeper/internal/cluster"
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/pass"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/policy"
+	"lancekeeper/triggers"
 )
 
 func (a *app) configFlag(cmd *cobra.Command) {
@@ -74,19 +77,48 @@ func canonical(location string) (string, error) {
 
 // newRunner wires up a pass. With dryRun nothing is created on disk.
 func (a *app) newRunner(ctx context.Context, config *policy.Config, dryRun bool) (runner *pass.Runner, closeAll func(), err error) {
-	open := state.Open
-	if dryRun {
-		open = state.OpenReadOnly
-	}
-	memory, err := open(ctx, config.StateDir)
+	runner = &pass.Runner{Config: config, Log: a.log}
+	closeState, err := a.openState(ctx, runner, dryRun)
 	if err != nil {
 		return nil, nil, err
 	}
-	runner = &pass.Runner{Config: config, State: memory, Engine: engine.New(engine.Options(config.Engine), a.log), Log: a.log}
+	runner.Engine = engine.New(engine.Options(config.Engine), a.log)
 	return runner, func() {
 		runner.Engine.Close()
-		memory.Close()
+		closeState()
 	}, nil
+}
+
+// openState gives a runner its state store, and has it take part in the policy's cluster.
+func (a *app) openState(ctx context.Context, runner *pass.Runner, readOnly bool) (closeAll func(), err error) {
+	config := runner.Config
+	open := state.Open
+	if readOnly {
+		open = state.OpenReadOnly
+	}
+	runner.State, err = open(ctx, config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	if config.Cluster.Name == "" {
+		return func() { runner.State.Close() }, nil
+	}
+	member := cluster.New(cluster.Options{
+		Name: config.Cluster.Name, Lease: config.Cluster.Lease, Prefix: config.NATS.Prefix, Log: a.log,
+		Connect: func() (*nats.Conn, error) { return triggers.Connect(triggers.NATSOptions(config.NATS)) },
+	})
+	member.Start(ctx)
+	runner.State.Share(member)
+	runner.Cluster = member
+	closeAll = func() {
+		member.Leave()
+		runner.State.Close()
+	}
+	err = member.Problem()
+	if err != nil {
+		closeAll()
+	}
+	return closeAll, err
 }
 
 // lockWait outlasts a daemon's look at a table, but not a long job.

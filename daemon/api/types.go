@@ -40,6 +40,8 @@ type Status struct {
 	Version  string   `json:"version"`
 	Roots    []string `json:"roots"`
 	StateDir string   `json:"state_dir"`
+	// Replicas are those of the cluster, if there is one. The rest then covers them all.
+	Replicas []string `json:"replicas,omitempty"`
 	// Paused is the overall pause.
 	Paused bool `json:"paused"`
 	// Problems are the daemon's own, such as a root that cannot be listed.
@@ -65,7 +67,9 @@ type Totals struct {
 type Table struct {
 	URI string `json:"uri"`
 	// Name is what its users call it.
-	Name     string   `json:"name"`
+	Name string `json:"name"`
+	// Replica keeps it, if there is a cluster.
+	Replica  string   `json:"replica,omitempty"`
 	State    State    `json:"state"`
 	Paused   bool     `json:"paused"`
 	Problems []string `json:"problems,omitempty"`

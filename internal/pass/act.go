@@ -20,6 +20,10 @@ import (
 
 // act carries out a step, checks it, records it and decides again.
 func (p *pass) act(ctx context.Context, d plan.Decision) error {
+	err := p.claim(ctx)
+	if err != nil {
+		return err
+	}
 	run := state.Run{URI: p.snap.URI, Action: d.Action, Reason: d.Reason, Start: p.now(), Before: p.snap.Summary()}
 	log := p.Log.With(zap.String("table", run.URI), zap.String("action", string(d.Action)))
 	log.Debug("starting", zap.String("reason", d.Reason))

@@ -44,8 +44,12 @@ func (p *pass) gate(ctx context.Context, awaitCopies bool) error {
 	if len(p.snap.BadRefs) > 0 {
 		return errors.New(p.snap.BadRefs[0])
 	}
+	err := p.disagreement()
+	if err != nil {
+		return err
+	}
 	p.reader.ForgetChanged(ctx)
-	_, err := p.reader.NamedSegments(ctx)
+	_, err = p.reader.NamedSegments(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,15 +99,19 @@ func (p *pass) commits(ctx context.Context) ([]*table.Commit, error) {
 
 // prove checks the table with the engine, since what a step removes may be the only way back.
 func (p *pass) prove(ctx context.Context, d plan.Decision) error {
-	// Without an engine nothing has been rewritten from here, and a sweep installs none.
 	effect := d.Work.Effect()
+	err := p.disagreement() // the claim has read the roster anew
+	if err != nil && !effect.OnlyAdds {
+		return fmt.Errorf("%w: %w", errWithheld, err)
+	}
 	if !effect.WithoutEngine && len(effect.Prunes) == 0 { // it changes tags alone
 		return nil
 	}
+	// Without an engine nothing has been rewritten from here, and a sweep installs none.
 	if effect.WithoutEngine && (!p.engines.pruner.Installed || d.Cost.Freed == 0) {
 		return nil
 	}
-	err := p.proveSound(ctx)
+	err = p.proveSound(ctx)
 	if err == nil && len(effect.Prunes) > 0 {
 		err = p.provePrune(ctx, effect.Prunes, p.input().CopyEnds(d.Action))
 	}

@@ -83,7 +83,12 @@ func (p *pass) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.observe(ctx)
+	if p.history.Unchecked != nil && !p.dryRun { // another replica may be in the middle of it
+		err = p.claim(ctx)
+	}
+	if err == nil {
+		err = p.observe(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -145,11 +145,11 @@ func (p *pass) undo(ctx context.Context, old *table.Snapshot) (Undo, error) {
 // if the application has written since the plan. It returns store.ErrLocked during another's pass.
 func (r *Runner) Restore(ctx context.Context, planned Undo, whatever bool) (Verdict, error) {
 	p := &pass{Runner: r, thorough: true, rules: r.Config.Rules(planned.URI), reader: table.Open(r.Config.Store(planned.URI))}
-	err := p.takeLease(ctx)
+	err := p.takeWholeLease(ctx)
 	if err != nil {
 		return Verdict{}, err
 	}
-	defer p.lease.Release()
+	defer p.releaseLease()
 	err = p.restore(ctx, planned, whatever)
 	if err != nil {
 		return Verdict{}, err

@@ -5,7 +5,6 @@ package pass
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +33,8 @@ type Runner struct {
 	Admit func(ctx context.Context, uri string, d plan.Decision) bool
 	// Budget, if set, is charged for what steps write. Waiting for it is up to Admit.
 	Budget *Budget
+	// Cluster is nil unless the table is shared with replicas.
+	Cluster Cluster
 	// Now is time.Now unless set.
 	Now func() time.Time
 	// free is store.Free unless set.
@@ -127,6 +128,13 @@ func (r *Runner) Forget(uri string) {
 	delete(r.tables, uri)
 }
 
+// ForgetAll is Forget for every table.
+func (r *Runner) ForgetAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.tables)
+}
+
 // Plan says what Run would do first. It changes neither the table nor the state.
 func (r *Runner) Plan(ctx context.Context, uri string, rules *policy.Rules) (Report, error) {
 	p := &pass{Runner: r, rules: rules, dryRun: true, reader: table.Open(r.Config.Store(uri)), advice: &advice{}}
@@ -210,14 +218,6 @@ func (m *memo) filesUnchanged(ctx context.Context, s store.Store) bool {
 	return len(m.files) == 0 || m.filesStamp != "" && s.Stamp(ctx, m.files...) == m.filesStamp
 }
 
-func (p *pass) takeLease(ctx context.Context) (err error) {
-	p.lease, err = p.reader.Store().Lease(ctx, table.VersionsDir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return table.ErrNoTable
-	}
-	return err
-}
-
 // unreadable reports a table whose latest version cannot be read.
 func (p *pass) unreadable(ctx context.Context, err error) (Report, error) {
 	report := Report{URI: p.reader.Store().URI()}
@@ -234,7 +234,7 @@ func (p *pass) run(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	defer p.lease.Release()
+	defer p.releaseLease()
 	err = p.look(ctx)
 	if err != nil {
 		return p.unreadable(ctx, err)

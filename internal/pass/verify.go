@@ -31,11 +31,11 @@ type Verdict struct {
 func (r *Runner) Verify(ctx context.Context, uri string, accept bool) (Verdict, error) {
 	verdict := Verdict{URI: uri, Problems: []string{}}
 	p := &pass{Runner: r, thorough: true, rules: r.Config.Rules(uri), reader: table.Open(r.Config.Store(uri))}
-	err := p.takeLease(ctx)
+	err := p.takeWholeLease(ctx)
 	if err != nil {
 		return verdict, err
 	}
-	defer p.lease.Release()
+	defer p.releaseLease()
 	err = p.read(ctx)
 	damage := p.damage(ctx, err)
 	if damage != nil {

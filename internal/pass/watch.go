@@ -82,11 +82,18 @@ func (w *watch) Confirm(ctx context.Context) error {
 	if err == nil {
 		err = w.lease.Check(ctx)
 	}
+	if errors.Is(err, store.ErrLeaseLost) {
+		err = leaseLost(err)
+		w.end(err)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.confirmed = w.confirmed || err == nil
 	return err
 }
+
+// leaseLost counts as a conflict: the work is sound, and is planned again by whoever has the table.
+func leaseLost(err error) error { return fmt.Errorf("%w: %w", engine.ErrConflict, err) }
 
 // check ends the whole step if its table is no longer there.
 func (w *watch) check(ctx context.Context) error {
@@ -109,6 +116,9 @@ func (w *watch) follow(ctx context.Context) {
 	for lost := false; !lost; {
 		select {
 		case <-ctx.Done():
+			return
+		case <-w.lease.Lost():
+			w.end(leaseLost(store.ErrLeaseLost))
 			return
 		case <-time.After(every):
 		}

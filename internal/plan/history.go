@@ -159,6 +159,23 @@ func (h *History) Served(d Decision) {
 	h.Ticks[d.Action] = d.Serves
 }
 
+// TakeOver joins in the record of a daemon that kept the table before its cluster did.
+func (h *History) TakeOver(earlier *History) {
+	h.Absorb(earlier)
+	if earlier.FirstSeen.IsZero() || !earlier.FirstSeen.Before(h.FirstSeen) {
+		return
+	}
+	h.FirstSeen = earlier.FirstSeen
+	h.FirstVersion = earlier.FirstVersion
+	if earlier.Surveyed == h.Surveyed { // only that daemon knows which commits were its own
+		h.Compactions = earlier.Compactions
+		h.Reindexings = earlier.Reindexings
+		h.AppIndices = earlier.AppIndices
+		h.AppIndexed = earlier.AppIndexed
+		h.Stints = earlier.Stints
+	}
+}
+
 // Absorb takes in what another process has saved meanwhile. The stricter account wins.
 func (h *History) Absorb(other *History) {
 	h.FirstVersion = max(h.FirstVersion, other.FirstVersion)

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,6 +17,16 @@ func (p Pauses) Covers(uri string) bool { return !p[uri].IsZero() || !p[""].IsZe
 
 // Pauses returns those in force.
 func (s *Store) Pauses(ctx context.Context) (Pauses, error) {
+	pauses, err := s.ownPauses(ctx)
+	if err != nil || s.shared == nil {
+		return pauses, err
+	}
+	shared, _, err := s.sharedPauses(ctx)
+	maps.Copy(pauses, shared)
+	return pauses, err
+}
+
+func (s *Store) ownPauses(ctx context.Context) (Pauses, error) {
 	pauses := Pauses{}
 	err := s.each(ctx, func(rows *sql.Rows) error {
 		var uri string
@@ -30,6 +41,9 @@ func (s *Store) Pauses(ctx context.Context) (Pauses, error) {
 // SetPaused sets or lifts the pause of one table, or for "" the overall one.
 // The two kinds do not affect each other.
 func (s *Store) SetPaused(ctx context.Context, uri string, paused bool) (err error) {
+	if s.shared != nil {
+		return s.setSharedPause(ctx, uri, paused)
+	}
 	if paused {
 		_, err = s.db.ExecContext(ctx, "INSERT OR IGNORE INTO pauses VALUES (?, ?)", uri, time.Now().Unix())
 	} else {

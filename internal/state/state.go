@@ -42,6 +42,8 @@ INSERT INTO ledger SELECT '', total(steps), total(written), total(freed), 0 FROM
 type Store struct {
 	db   database
 	path string
+	// shared is nil unless the store belongs to a cluster.
+	shared Shared
 
 	mending sync.Mutex
 	// file is what path named when it was opened. It is nil in a read-only store, and until there was room for one.

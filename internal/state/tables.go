@@ -18,6 +18,8 @@ var ErrChanged = errors.New("another lancekeeper has changed this table's record
 type Revision struct {
 	identity string
 	history  string
+	// number is the cluster's for it.
+	number uint64
 }
 
 // rowReader is a database or a transaction.
@@ -37,7 +39,7 @@ func readRevision(ctx context.Context, db rowReader, uri string) (Revision, erro
 // History returns what is remembered about a table, and the revision to give to Save.
 // A table that was recreated under the same URI has another identity, and so starts afresh.
 func (s *Store) History(ctx context.Context, uri, identity string) (*plan.History, *Revision, error) {
-	read, err := readRevision(ctx, s.db, uri)
+	read, err := s.readRecord(ctx, uri)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,7 +69,29 @@ func (s *Store) Save(ctx context.Context, u Update) error {
 		return err
 	}
 	next := Revision{identity: u.Identity, history: string(history)}
-	err = s.write(ctx, func(tx *sql.Tx) error {
+	if s.shared == nil {
+		err = s.saveOwn(ctx, u, next)
+	} else {
+		next.number, err = s.saveShared(ctx, u, next)
+	}
+	if err == nil && u.Read != nil {
+		*u.Read = next
+	}
+	return err
+}
+
+// saveShared records a run here even if the cluster cannot be reached.
+func (s *Store) saveShared(ctx context.Context, u Update, next Revision) (uint64, error) {
+	number, err := s.shareRecord(ctx, u.URI, u.Read, next)
+	if errors.Is(err, ErrChanged) {
+		return 0, err
+	}
+	u.Read = nil
+	return number, errors.Join(err, s.saveOwn(ctx, u, next))
+}
+
+func (s *Store) saveOwn(ctx context.Context, u Update, next Revision) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
 		if err := replaceRecord(ctx, tx, u, next); err != nil {
 			return err
 		}
@@ -84,10 +108,6 @@ func (s *Store) Save(ctx context.Context, u Update) error {
 		}
 		return addRun(ctx, tx, u.Run)
 	})
-	if err == nil && u.Read != nil {
-		*u.Read = next
-	}
-	return err
 }
 
 // replaceRecord needs no lock of its own: a transaction takes the write lock as it begins.

@@ -40,6 +40,12 @@ func (s *Store) tidy(ctx context.Context, now time.Time, gone func(uri string) b
 		return err
 	}
 	uris = slices.DeleteFunc(uris, func(uri string) bool { return !gone(uri) })
+	for _, uri := range uris {
+		first, known := since[uri]
+		if s.shared != nil && known && now.Sub(time.Unix(first, 0)) >= missingGrace {
+			_ = s.shared.Delete(ctx, recordKey(uri)) // one that stays does no harm
+		}
+	}
 	return s.write(ctx, func(tx *sql.Tx) (err error) {
 		exec := func(query string, args ...any) {
 			if err == nil {

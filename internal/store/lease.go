@@ -20,6 +20,8 @@ type Lease interface {
 	File() *os.File
 	// Check returns nil while the lease is held. It is called before each commit.
 	Check(ctx context.Context) error
+	// Lost is closed once the lease can no longer be relied on. It is nil if that cannot happen.
+	Lost() <-chan struct{}
 	Release()
 }
 
@@ -34,6 +36,9 @@ func (Shared) File() *os.File { return nil }
 
 // Check always passes.
 func (Shared) Check(context.Context) error { return nil }
+
+// Lost is always nil.
+func (Shared) Lost() <-chan struct{} { return nil }
 
 // Release has nothing to do.
 func (Shared) Release() {}

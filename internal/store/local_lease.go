@@ -44,4 +44,6 @@ func (l dirLock) Check(context.Context) error {
 	return nil // what became of the directory is for the table's own check to say
 }
 
+func (dirLock) Lost() <-chan struct{} { return nil }
+
 func (l dirLock) Release() { l.dir.Close() }

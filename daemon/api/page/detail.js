@@ -37,7 +37,7 @@ function showSummary(t, status) {
       counted("Versions kept", t.versions), counted("Index segments", t.segments), figure("Last look", t.looked ? when(t.looked) : "not yet")),
     totals(t.totals),
     t.clients && el("p", { class: "dim" }, `Used with Lance ${t.clients.writers.join(" and ")}. Engine: ${t.clients.engine || "none fits"}. `,
-      `Maintained by ${t.clients.maintainer}.`, t.reuse_versions > 0 && ` Deferred compactions: ${count(t.reuse_versions)}.`),
+      `Maintained by ${t.clients.maintainer}.`, t.replica && ` Replica: ${t.replica}.`, t.reuse_versions > 0 && ` Deferred compactions: ${count(t.reuse_versions)}.`),
     t.clients?.risks?.map((text) => el("p", { class: "dim" }, `Risk: ${text}`)));
 }
 
