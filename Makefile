@@ -29,7 +29,7 @@ test-short:
 test-race: export CGO_ENABLED := 1
 test-race:
 	go test -race -vet=off -skip 'TestOldSamplesAreThinnedOut|TestAFullVolumeStopsOnlyWrites' $(RACE) \
-		./daemon/... ./events ./triggers ./internal/state ./internal/store/... ./internal/table
+		./daemon/... ./events ./triggers ./internal/cluster ./internal/state ./internal/store/... ./internal/table
 	GOFLAGS="$$GOFLAGS -race" go test -vet=off -run TestAProgramInAnotherModule $(RACE) ./compat
 
 # What we assume of Lance, on every release that can be an engine. "make test" takes three of them.

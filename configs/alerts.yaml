@@ -54,6 +54,14 @@ groups:
         annotations:
           summary: lancekeeper on {{ $labels.instance }} hears no commit events from NATS.
 
+      - alert: LancekeeperClusterHoldsWorkBack
+        expr: lancekeeper_cluster_ok == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The replica on {{ $labels.instance }} cannot reach its cluster's store, or its policy differs from another's.
+          description: '"lancekeeper status" says which.'
+
       - alert: LancekeeperLeftPaused
         expr: lancekeeper_paused == 1 or lancekeeper_tables{state="paused"} > 0
         for: 24h

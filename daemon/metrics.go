@@ -107,7 +107,7 @@ func (s scraper) Collect(out chan<- prometheus.Metric) {
 	emit("lancekeeper_queue_tables", "Tables that wait for a look or a worker.", float64(count+withWork), nil)
 	emit("lancekeeper_queue_wait_seconds", "How long the first of them has waited.", max(longest, longestWithWork).Seconds(), nil)
 	if s.member != nil {
-		emit("lancekeeper_cluster_ok", "0 while the cluster's store or another policy holds work back.", oneIf(s.clusterProblems() == nil), nil)
+		emit("lancekeeper_cluster_ok", "0 while the cluster holds work back.", oneIf(s.clusterProblems() == nil), nil)
 		emit("lancekeeper_cluster_replicas", "Replicas that this one knows of.", float64(len(s.member.Replicas())), nil)
 	}
 	n := s.nats.Load()

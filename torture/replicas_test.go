@@ -145,7 +145,8 @@ func (f *fleet) expect(within time.Duration, what string, asked *replica, holds 
 		status, _ = asked.api.Status(f.ctx, api.Filter{Limit: fleetTables})
 		return holds(status)
 	}) {
-		f.found("not within %s: %s; the replicas are %v, with %v and the problems %q", within, what, status.Replicas, status.Counts, status.Problems)
+		f.found("not within %s: %s; the replicas are %v, with %v and the problems %q",
+			within, what, status.Replicas, status.Counts, status.Problems)
 	}
 }
 

@@ -17,7 +17,20 @@ func records(all ...string) string { return `{"Records":[` + strings.Join(all, "
 
 func put(key string) string { return record("s3:ObjectCreated:Put", "b", key) }
 
+func bySNS(message string) string {
+	return fmt.Sprintf(`{"Type":"Notification","Subject":"Amazon S3 Notification","Message":%q}`, message)
+}
+
+func byEventBridge(event, key string) string {
+	return fmt.Sprintf(`{"source":"aws.s3","detail-type":%q,"detail":{"bucket":{"name":"b"},"object":{"key":%q}}}`, event, key)
+}
+
 var notifications = map[string][]string{
+	bySNS(records(put("a+b/_versions/7.manifest"))):                  {"s3://b/a b"},
+	byEventBridge("Object Created", "t/_versions/7.manifest"):        {"s3://b/t"},
+	bySNS(byEventBridge("Object Created", "t/_versions/7.manifest")): {"s3://b/t"},
+	byEventBridge("Object Deleted", "t/_versions/7.manifest"):        nil,
+
 	records(put("db%2Ft.lance%2F_versions%2F18446744073709551613.manifest")): {"s3://b/db/t.lance"},
 	records(record("ObjectCreated:Copy", "b",
 		"a+b%2B%C3%A9%25/_versions/7.manifest")): {"s3://b/a b+é%25"},
@@ -39,7 +52,7 @@ func TestOnlyNewManifestsInNotificationsAreCommits(t *testing.T) {
 			t.Errorf("%s gave %q, %v", message, got, ok)
 		}
 	}
-	for _, message := range []string{"", "{}", `{"Records":[{}]}`, `{"Records":7}`, `{"uri":"relative"}`} {
+	for _, message := range []string{"", "{}", `{"Records":[{}]}`, `{"Records":7}`, `{"uri":"relative"}`, bySNS("hello")} {
 		if _, ok := parseNotification([]byte(message)); ok {
 			t.Errorf("%s passed for a notification", message)
 		}

@@ -35,7 +35,8 @@ func eventually(t *testing.T, what string, holds func() bool) {
 }
 
 func startNATS(t *testing.T) string {
-	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()})
+	options := &server.Options{Host: "127.0.0.1", Port: -1, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()}
+	s, err := server.NewServer(options)
 	must(t, err)
 	s.Start()
 	t.Cleanup(s.Shutdown)
