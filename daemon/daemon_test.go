@@ -85,6 +85,7 @@ func TestATakenPortIsFatalOnlyIfItWasChosen(t *testing.T) {
 func TestAlertsDashboardAndManualNameOnlyMetricsThatAreServed(t *testing.T) {
 	config := testConfig(t)
 	config.NATS.URL, config.NATS.Embedded = "nats://127.0.0.1:0", true
+	config.Cluster = policy.Cluster{Name: "test", Lease: time.Minute}
 	d := runDaemon(t, config, zap.NewNop())
 	for i := range 3 * labelledTables {
 		d.statuses.edit(fmt.Sprint("/t", i), func(s *tableStatus) { s.summary.UnindexedRows = int64(i) })
