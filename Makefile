@@ -77,6 +77,17 @@ soak:
 package:
 	packaging/build.sh
 
+# LANCE_RELEASES adds engines, such as LANCE_RELEASES='8 13'.
+BUILDER ?= buildah
+.PHONY: image test-image
+image: export GOOS := linux
+image: build
+	$(BUILDER) build --file Containerfile --build-arg LANCE_RELEASES='$(LANCE_RELEASES)' --tag lancekeeper .
+
+# Needs root, buildah, debootstrap and jq.
+test-image: build
+	packaging/test-image.sh
+
 # Needs root, qemu-system-x86 and debootstrap.
 test-systemd:
 	packaging/test-systemd.sh

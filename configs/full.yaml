@@ -13,7 +13,7 @@ workers: 1                          # tables worked on at once; small jobs get o
 # cluster: {name: prod, lease: 30s} # replicas of one name share work and state through triggers.nats
 
 engine:
-  memory_limit: 4GiB                # a worker is killed past this size
+  memory_limit: 4GiB                # a worker is killed past this size; built in, at most 3/4 of a cgroup's limit
   timeout: 1h                       # or when one job takes this long
   idle: 70s                         # it exits after this long without a job
   follow: false                     # true: install and test a Lance release newer than any we know

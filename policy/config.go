@@ -67,7 +67,7 @@ func Load(file string, roots []string) (*Config, error) {
 	workDir, _ := os.Getwd() // if that fails, relative paths are refused
 	l := &loader{file: file, anchors: map[string]*node{}, config: &Config{
 		Location: time.Local, Workers: 1, Filesystem: true, Rescan: cron.Every(10 * time.Minute),
-		Engine: Engine{MemoryLimit: 4 << 30, Timeout: time.Hour, Idle: 70 * time.Second}, // idle outlasts the usual cooldown
+		Engine: Engine{MemoryLimit: builtInMemoryLimit(), Timeout: time.Hour, Idle: 70 * time.Second}, // idle outlasts the usual cooldown
 		NATS:   NATS{Prefix: "lance"}, Cluster: Cluster{Lease: 30 * time.Second},
 		HTTP: HTTP{Listen: "127.0.0.1:9475"}, MinFree: 1 << 30,
 		base: workDir,
