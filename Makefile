@@ -48,13 +48,17 @@ locks:
 # .ci/linters installs the tools.
 lint:
 	go vet -tags soak,replicas ./...
-	GOOS=darwin go vet ./internal/store ./internal/engine
 	golangci-lint run
 	packaging/check-units.sh
 	promtool check rules configs/alerts.yaml
 	ruff check .
 	ruff format --check .
 	for source in $(PYTHON_SOURCE); do mypy $$source || exit; done
+
+# It compiles every library again, so CI leaves it out.
+.PHONY: lint-macos
+lint-macos:
+	GOOS=darwin go vet ./internal/store ./internal/engine
 
 # BENCH passes flags, such as BENCH='--only append'.
 bench: build
