@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -76,6 +77,37 @@ func TestS3ACommitThatLandsButAnswers500LosesNothing(t *testing.T) {
 	h.do(0, "once", "--only", "prune,sweep")
 	if got := h.inspect(h.files(tb)); got.Versions != 1 {
 		t.Errorf("%+v", got)
+	}
+	tb.Check(t)
+}
+
+func TestS3AServerThatIgnoresConditionalWritesGetsNoCommit(t *testing.T) {
+	h := newS3Host(t, lancetest.StartS3(t))
+	tb := h.create("t.lance", lancetest.Spec{Rows: 300, RowsPerFragment: 100})
+	tb.Append(t, 10)
+	before := h.inspect(h.files(tb)).Version
+	// The condition is signed, so it cannot be taken out of the request.
+	h.proxy.Inject(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Header.Get("If-None-Match") == "*" {
+			server.ServeHTTP(httptest.NewRecorder(), r)
+		} else {
+			server.ServeHTTP(w, r)
+		}
+	})
+	expectText(t, h.do(1, "compact", tb.Path), "ignores conditional writes")
+	expectText(t, h.do(1, "restore", tb.Path, "--to", "1", "--yes"), "ignores conditional writes")
+	if h.inspect(h.files(tb)).Version != before {
+		t.Error("a commit was made")
+	}
+
+	h.proxy.Inject(nil)
+	h.do(0, "resume", tb.Path)
+	h.do(0, "compact", tb.Path)
+	left, err := filepath.Glob(h.files(tb) + "/*probe*")
+	must(t, err)
+	fragments := h.inspect(h.files(tb)).Fragments
+	if len(left) > 0 || fragments != 1 {
+		t.Errorf("on a sound server there are %d fragments, and %q is left", fragments, left)
 	}
 	tb.Check(t)
 }
@@ -154,7 +186,7 @@ func TestS3TheWorkerGoesWhereThePolicySaysAndTellsNoSecret(t *testing.T) {
 		if strings.Contains(fmt.Sprint(r.Header), "decoy") {
 			t.Errorf("%s %s came with %v", r.Method, r.URL, r.Header)
 		}
-		if r.Method == http.MethodPut && writes.Add(1) == 1 {
+		if r.Method == http.MethodPut && !strings.Contains(r.URL.Path, ".probe-") && writes.Add(1) == 1 {
 			w.WriteHeader(http.StatusForbidden)
 			fmt.Fprintf(w, "<Error><Code>SignatureDoesNotMatch</Code><Message>%s</Message>"+
 				"<CanonicalRequest>PUT\nx-amz-security-token:renewed-7d2a\n</CanonicalRequest></Error>", lancetest.S3Secret)

@@ -114,6 +114,12 @@ func (p *pass) doWatched(ctx context.Context, d plan.Decision, w *watch) (action
 		target.Dir = store.Pin(p.reader.Store())
 		defer target.Dir.Close()
 	}
+	if d.Work.Effect().Commits {
+		err := store.CheckCommits(ctx, w.store)
+		if err != nil {
+			return actions.Result{}, err
+		}
+	}
 	prepare := p.begin
 	if d.Action.Deletes() {
 		prepare = p.prove

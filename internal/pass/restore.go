@@ -181,6 +181,10 @@ func (p *pass) restore(ctx context.Context, planned Undo, whatever bool) error {
 }
 
 func (p *pass) commitRestore(ctx context.Context, old *table.Snapshot, whatever bool) error {
+	err := store.CheckCommits(ctx, p.reader.Store())
+	if err != nil {
+		return err
+	}
 	run := state.Run{
 		URI: p.snap.URI, Action: restoreAction, Outcome: state.Succeeded, Start: p.now(), Before: p.snap.Summary(),
 		Reason: fmt.Sprintf("bring back version %d", old.Version),

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -141,6 +142,11 @@ func (p prefix) Write(ctx context.Context, name string, data []byte) error {
 		err = p.client.Write(ctx, p.object(name), data)
 	}
 	return p.failure(bucket.Write, name, err)
+}
+
+func (p prefix) CheckCommits(ctx context.Context) error {
+	name := "_lancekeeper.probe-" + rand.Text() // another process may be trying too
+	return p.failure(bucket.Write, "", p.client.CheckCreate(ctx, p.object(name)))
 }
 
 func (p prefix) Remove(ctx context.Context, name string) error {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -20,6 +21,15 @@ func AsBucket(s Store) (b Bucket, remote bool) {
 		return nil, false
 	}
 	return s.(Bucket), true
+}
+
+// CheckCommits is Bucket.CheckCommits for any store. A local disk always passes.
+func CheckCommits(ctx context.Context, s Store) error {
+	b, remote := AsBucket(s)
+	if !remote {
+		return nil
+	}
+	return b.CheckCommits(ctx)
 }
 
 // cloudOf gives nil for a local path.

@@ -32,6 +32,14 @@ func (d memoryDriver) Put(ctx context.Context, key string, data []byte) error {
 	return d.blobs.WriteAll(ctx, key, data, nil)
 }
 
+func (d memoryDriver) Create(ctx context.Context, key string) (bool, error) {
+	err := d.blobs.WriteAll(ctx, key, nil, &blob.WriterOptions{IfNotExist: true})
+	if gcerrors.Code(err) == gcerrors.FailedPrecondition {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func (d memoryDriver) Delete(ctx context.Context, key string) error { return d.blobs.Delete(ctx, key) }
 
 func (d memoryDriver) Explain(_ bucket.Op, err error) error {

@@ -79,6 +79,8 @@ type Bucket interface {
 	Walk(ctx context.Context, dir string, limit int, visit func(Entry)) error
 	// Paced returns the same place, where at most perSecond objects are deleted.
 	Paced(perSecond int64) Bucket
+	// CheckCommits fails unless the server lets only one of two commits of a version succeed.
+	CheckCommits(ctx context.Context) error
 }
 
 // Open returns the store at a canonical URI. It touches nothing.

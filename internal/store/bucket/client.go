@@ -32,6 +32,8 @@ type Client struct {
 	err     error
 	// last is the latest connection that could be made.
 	last atomic.Pointer[Driver]
+	// createsOnce is set once CheckCreate has passed.
+	createsOnce atomic.Bool
 }
 
 // Open returns the client for a bucket. It touches nothing.

@@ -59,6 +59,8 @@ type Driver interface {
 	// Listed returns an item's key as the bucket holds it, and its ETag if it is an object.
 	Listed(item *blob.ListObject) (key, etag string)
 	Put(ctx context.Context, key string, data []byte) error
+	// Create writes an empty object on the condition that Lance's commits set: that there is none yet.
+	Create(ctx context.Context, key string) (created bool, err error)
 	Delete(ctx context.Context, key string) error
 	// Explain shortens an error to its cause, without secrets. The result matches
 	// fs.ErrNotExist, fs.ErrPermission or ErrUnreachable where that is certain.

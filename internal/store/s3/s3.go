@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"gocloud.dev/blob"
 
 	"lancekeeper/internal/store/bucket"
@@ -70,14 +72,29 @@ func (d *driver) Listed(item *blob.ListObject) (key, etag string) {
 }
 
 func (d *driver) Put(ctx context.Context, key string, data []byte) error {
+	_, err := d.client.PutObject(ctx, d.putInput(key, data))
+	return err
+}
+
+func (d *driver) Create(ctx context.Context, key string) (created bool, err error) {
+	input := d.putInput(key, nil)
+	input.IfNoneMatch = new("*")
+	_, err = d.client.PutObject(ctx, input)
+	response, answered := errors.AsType[*smithyhttp.ResponseError](err)
+	if answered && response.HTTPStatusCode() == http.StatusPreconditionFailed {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (d *driver) putInput(key string, data []byte) *s3.PutObjectInput {
 	input := &s3.PutObjectInput{Bucket: &d.name, Key: &key, Body: bytes.NewReader(data)}
 	// A bucket's policy may refuse an object that is not encrypted as Lance's are.
 	input.ServerSideEncryption = types.ServerSideEncryption(d.options[optEncryption])
 	if d.options[optKMSKey] != "" {
 		input.SSEKMSKeyId = new(d.options[optKMSKey])
 	}
-	_, err := d.client.PutObject(ctx, input)
-	return err
+	return input
 }
 
 // Delete passes over the library's own, which would cost a second request to see that the object is there.
