@@ -107,3 +107,4 @@ issues:
   max-issues-per-linter: 0
 run:
   allow-parallel-runners: true
+  build-tags: [disable_grpc_modules]

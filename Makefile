@@ -5,6 +5,9 @@ PYTHON_SOURCE := bench internal/demo internal/engine/worker internal/engine/lock
 	clients/python/src examples matrix/drivers packaging/guest torture/workload torture/contention
 
 export CGO_ENABLED := 0
+# Google's SDK otherwise brings in the whole of its gRPC stack, which we do not use.
+TAGS := disable_grpc_modules
+export GOFLAGS += -tags=$(TAGS)
 export AWS_EC2_METADATA_DISABLED := true
 export PATH := $(CURDIR)/.tools/lint/bin:$(PATH)
 # The linter caches findings with their absolute paths, so another checkout's cache misleads it.
@@ -36,6 +39,11 @@ test-race:
 test-engines:
 	go test -count 1 -timeout 1h ./internal/engine -run 'TestEveryRelease' -every-release
 
+# Every test of buckets on Azure and GCS too. "make test" takes the chief ones there.
+.PHONY: test-clouds
+test-clouds:
+	go test -count 1 -timeout 1h ./e2e ./internal/store -run TestBucket -every-cloud
+
 # Every client with and without the daemon. "make test" takes three of them. Needs Node, a JDK, Maven and a word list.
 # CLIENTS passes flags, such as CLIENTS='-run /JVM -seed 2'.
 test-clients:
@@ -47,7 +55,7 @@ locks:
 
 # .ci/linters installs the tools.
 lint:
-	go vet -tags soak,replicas ./...
+	go vet -tags $(TAGS),soak,replicas ./...
 	golangci-lint run
 	packaging/check-units.sh
 	promtool check rules configs/alerts.yaml
@@ -71,12 +79,12 @@ torture:
 # Three replicas on three NATS servers, with 300 tables on S3.
 .PHONY: torture-replicas
 torture-replicas:
-	go test -count 1 -timeout 1h -v -tags replicas ./torture -run TestThreeReplicas $(TORTURE)
+	go test -count 1 -timeout 1h -v -tags $(TAGS),replicas ./torture -run TestThreeReplicas $(TORTURE)
 
 # Holds the footprints that advise predicts against those on disk. SOAK passes flags, such as SOAK='-soak 20m'.
 .PHONY: soak
 soak:
-	go test -count 1 -timeout 2h -v -tags soak ./e2e -run TestSoaked $(SOAK)
+	go test -count 1 -timeout 2h -v -tags $(TAGS),soak ./e2e -run TestSoaked $(SOAK)
 
 package:
 	packaging/build.sh

@@ -87,12 +87,12 @@ defaults:
   sweep:
     empty_after: 1h                 # empty index directories, and ones once seen committed
     expired_after: 7d               # others, which a running build may yet commit
-    delete_rate_limit: 0            # most deletes a second on S3; 0 for no limit
+    delete_rate_limit: 0            # most deletes a second in a bucket; 0 for no limit
     allow_short_retention: false    # needed under 10 minutes and under a day
     cooldown: 10m
 
 tables:
-  - path: /srv/lance                # a table, a directory of tables, a glob, or s3://bucket/prefix
+  - path: /srv/lance                # a table, a directory of tables, a glob, or a prefix in s3://, az:// or gs://
     exclude: ["scratch/**"]
     oldest_client: "13"             # oldest Lance release that reads them; from 13 on, remap can be deferred
     stale_handles: true             # false: compact new tables too, as every handle refreshes

@@ -127,7 +127,7 @@ func TestMistakesNameTheirCauseAndSetTheExitStatus(t *testing.T) {
 		{2, []string{"prune", path, "--keep", "1m"}, []string{"--allow-short-retention"}},
 		{2, []string{"compact", path, "--deleted-ratio", "7"}, []string{"--deleted-ratio", "0.1"}},
 		{2, []string{"inspect"}, []string{"--help"}},
-		{2, []string{"inspect", "gs://bucket/t.lance"}, []string{"gs://"}},
+		{2, []string{"inspect", "oss://bucket/t.lance"}, []string{"oss://"}},
 		{2, []string{"engine", "install", "--lance-version", "8.0.0"}, []string{"too old"}},
 		{1, []string{"plan", "absent"}, []string{"absent"}},
 		{1, []string{"compact", excluded, "--config", h.policy}, []string{"excludes"}},

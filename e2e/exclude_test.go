@@ -20,7 +20,7 @@ for i in range(1, 40):
 `
 
 func TestLanceDBsNamesExcludeAndAPatternWithoutAMatchIsReported(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	client := lancetest.LanceDB(t, "0.40.0")
 	for _, place := range []string{"local", "S3"} {
 		t.Run(place, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAPauseDuringOnceStopsItsNextStep(t *testing.T) {
-	h := newS3Host(t, lancetest.StartS3(t))
+	h := newBucketHost(t, lancetest.S3.Start(t))
 	h.setPolicy(quickly + "workers: 1")
 	for _, name := range []string{"a.lance", "b.lance"} {
 		tb := h.create(name, lancetest.Spec{Rows: 400, RowsPerFragment: 10, Indices: []string{"btree"}})

@@ -16,13 +16,13 @@ import (
 
 // pair is two hosts with the same bucket. The first serves NATS, and neither has any trigger but that.
 type pair struct {
-	s3       *lancetest.S3
+	s3       *lancetest.Server
 	nats     string
 	consoles [2]*console
 }
 
 func newPair(t *testing.T) *pair {
-	p := &pair{s3: lancetest.StartS3(t), nats: "nats://" + freeAddress(t)}
+	p := &pair{s3: lancetest.S3.Start(t), nats: "nats://" + freeAddress(t)}
 	for i := range p.consoles {
 		p.consoles[i] = newConsole(t, "")
 		p.configure(i, "defaults: {cooldown: 0, stale_handles: false, optimize_indices: {min_unindexed_rows: 1}}")

@@ -103,7 +103,7 @@ func TestStatusFollowsAHoldAndAReleaseByVerify(t *testing.T) {
 }
 
 func TestAnEventByDynamoDBHasItsTableLeftAlone(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	c := newConsole(t, "")
 	tb := lancetest.Lance(t).Create(t, s3.URI("db/t.lance"), lancetest.Spec{Rows: 100})
 	policy := "listen: " + c.address + "\ntables: [{path: " + s3.URI("db") + ", storage_options: " + s3.YAML() + "}]"

@@ -56,7 +56,7 @@ func keepsHealthy(h *host, trigger string) {
 			h.run(0, "notify", tb.Path, "--nats", url)
 		}
 	}
-	h.awaitHealthy(tb.Path)
+	h.awaitHealthy(store.Open(tb.Path))
 	tb.Check(t)
 	daemon.stop()
 	if daemon.count("step failed") > 0 {
@@ -71,13 +71,13 @@ func keepsHealthy(h *host, trigger string) {
 // for the table: every segment, and every compaction that races with a writer, can
 // start a run. The planner gathers runs once the table has over 32 small fragments.
 // These writers make too few runs to reach half of that.
-func (h *host) awaitHealthy(dir string) {
+func (h *host) awaitHealthy(files store.Store) {
 	h.t.Helper()
 	var got table.Summary
 	var runs []int
 	defer func() { h.t.Logf("the table ends as %+v, in runs of %v fragments", got, runs) }()
 	eventually(h.t, "the table is healthy", func() bool {
-		snap, err := table.Open(store.Open(dir)).Read(h.t.Context())
+		snap, err := table.Open(files).Read(h.t.Context())
 		must(h.t, err)
 		got = snap.Summary()
 		runs = nil

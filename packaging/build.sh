@@ -23,7 +23,9 @@ fi
 
 stage=$work/stage
 mkdir -p "$stage"/{bin,completions,doc,systemd}
-build() { go build -trimpath -buildvcs=false -ldflags "-s -w -X main.release=$release" -o "$1" ./cmd/lancekeeper; }
+build() {
+  go build -tags disable_grpc_modules -trimpath -buildvcs=false -ldflags "-s -w -X main.release=$release" -o "$1" ./cmd/lancekeeper
+}
 GOOS=linux GOARCH=$ARCH build "$stage/bin/lancekeeper"
 native=$stage/bin/lancekeeper
 if [ "$(go env GOOS)/$(go env GOARCH)" != "linux/$ARCH" ]; then

@@ -223,7 +223,7 @@ var actionKeys = []key[Rules]{
 		func(r *Rules, v time.Duration) { r.Sweep.EmptyAfter = v }),
 	newKey("sweep.expired_after", duration, "remove other unreferenced index directories at this age",
 		func(r *Rules, v time.Duration) { r.Sweep.ExpiredAfter = v }),
-	newKey("sweep.delete_rate_limit", count(0), "most deletes a second on S3; 0 for no limit",
+	newKey("sweep.delete_rate_limit", count(0), "most deletes a second in a bucket; 0 for no limit",
 		func(r *Rules, v int64) { r.Sweep.DeleteRate = v }),
 	newKey("sweep.allow_short_retention", boolean, "allow empty_after under 10 minutes and expired_after under a day",
 		func(r *Rules, v bool) { r.Sweep.AllowShortRetention = v }),

@@ -89,7 +89,7 @@ func TestEveryMistakeIsReportedAtOnceWithItsLine(t *testing.T) {
 		{`  sweep: {window: "25:00-26:00"}`, "not a window"},
 		{`  optimize_indices: {schedule: "daily"}`, "not a schedule"},
 		{"tables:", ""},
-		{"  - path: gs://bucket", "gs://"},
+		{"  - path: oss://bucket", "oss://"},
 		{"  - cooldown: 1s", "needs one path"},
 		{"  - path: /a", ""},
 		{"    path: /b", "already set"},

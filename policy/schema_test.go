@@ -80,7 +80,7 @@ func schema() object {
 		"indices": object{"type": "array", "items": ref("index"), "description": "indices to build if missing"},
 	})
 	defs, inEntry := valueSchemas(), object{
-		"path":    with(ref("text"), object{"description": "a table, a directory of tables, a glob, or s3://bucket/prefix"}),
+		"path":    with(ref("text"), object{"description": "a table, a directory of tables, a glob, or a prefix in s3://, az:// or gs://"}),
 		"exclude": with(ref("names"), object{"description": "patterns that start at path"}),
 	}
 	for name := range rules {

@@ -32,7 +32,7 @@ func TestTwoDaemonsOnS3(t *testing.T) {
 }
 
 func overlap(t *testing.T, binary string, g goal) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	r := newRun(t, setup{binary: binary, uri: s3.URI("t.lance"), options: s3.Options()})
 	first, second := r.newDaemon("suspended"), r.newDaemon("steady")
 	// It watches from the start, as the first one soon prunes the evidence.

@@ -34,14 +34,14 @@ type replica struct {
 // fleet has the tortured table among many that get an append now and then.
 type fleet struct {
 	*run
-	s3       *lancetest.S3
+	s3       *lancetest.Server
 	nodes    []*natsNode
 	replicas []*replica
 	turns    turns
 }
 
 func TestThreeReplicasOnThreeNATSServers(t *testing.T) {
-	f := &fleet{s3: lancetest.StartS3(t), nodes: startNATSCluster(t)}
+	f := &fleet{s3: lancetest.S3.Start(t), nodes: startNATSCluster(t)}
 	app := lancetest.Lance(t).Fork(t)
 	first := app.Create(t, f.side(0), lancetest.Spec{Rows: 10, Indices: []string{"btree"}})
 	for i := 1; i < fleetTables-1; i++ {

@@ -60,7 +60,7 @@ var sharpest = []string{
 // Chance seldom stops a job at the one request that matters, so a proxy does.
 func TestAStalledMaintainerHarmsNothing(t *testing.T) {
 	inParallelIfShort(t)
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	for _, s := range stalls {
 		for _, meanwhile := range meanwhiles {
 			for _, steps := range []string{meanwhile, meanwhile + ",prune"} {
@@ -90,7 +90,7 @@ func TestAStalledMaintainerHarmsNothing(t *testing.T) {
 // This is why a job on S3 may not outlast keep, and why two maintainers need the same keep.
 func TestLanceTakesAnIndexCommitAcrossPrunedVersions(t *testing.T) {
 	inParallelIfShort(t)
-	race := startRace(t, lancetest.StartS3(t), stall{command: merging}, false)
+	race := startRace(t, lancetest.S3.Start(t), stall{command: merging}, false)
 	race.keep = 0
 	race.overtake("index", "prune")
 	race.resume()
@@ -103,14 +103,14 @@ func TestLanceTakesAnIndexCommitAcrossPrunedVersions(t *testing.T) {
 type race struct {
 	*lancetest.Table
 	t      *testing.T
-	s3     *lancetest.S3
+	s3     *lancetest.Server
 	keep   time.Duration
 	resume func()
 }
 
 var raceTables atomic.Int64
 
-func startRace(t *testing.T, s3 *lancetest.S3, s stall, shortKeep bool) *race {
+func startRace(t *testing.T, s3 *lancetest.Server, s stall, shortKeep bool) *race {
 	r := &race{t: t, s3: s3, keep: time.Hour}
 	if shortKeep {
 		r.keep = keep

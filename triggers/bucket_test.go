@@ -25,7 +25,27 @@ func byEventBridge(event, key string) string {
 	return fmt.Sprintf(`{"source":"aws.s3","detail-type":%q,"detail":{"bucket":{"name":"b"},"object":{"key":%q}}}`, event, key)
 }
 
+func byEventGrid(field, event, key string) string {
+	return fmt.Sprintf(`{%q:"Microsoft.Storage.%s","subject":%q,"data":{"api":"PutBlob"}}`,
+		field, event, "/blobServices/default/containers/c/blobs/"+key)
+}
+
+func byPubSub(event, key string) string {
+	return fmt.Sprintf(`{"attributes":{"eventType":%q,"bucketId":"b","objectId":%q},"data":"e30=","messageId":"1"}`, event, key)
+}
+
 var notifications = map[string][]string{
+	"[" + byEventGrid("eventType", "BlobCreated", "a+b%20/blobs/_versions/7.manifest") + "," +
+		byEventGrid("eventType", "BlobCreated", "t/_versions/7.manifest") + "]": {"az://c/a+b%2520/blobs", "az://c/t"},
+	byEventGrid("type", "BlobCreated", "t/_versions/7.manifest"):    {"az://c/t"},
+	byEventGrid("type", "BlobDeleted", "t/_versions/7.manifest"):    nil,
+	byEventGrid("type", "BlobCreated", "../t/_versions/7.manifest"): nil,
+
+	byPubSub("OBJECT_FINALIZE", "a+b%20/_versions/7.manifest"):                                     {"gs://b/a+b%2520"},
+	`{"subscription":"s","message":` + byPubSub("OBJECT_FINALIZE", "t/_versions/7.manifest") + `}`: {"gs://b/t"},
+	`{"kind":"storage#object","bucket":"b","name":"t/_versions/7.manifest","size":"1"}`:            {"gs://b/t"},
+	byPubSub("OBJECT_DELETE", "t/_versions/7.manifest"):                                            nil,
+
 	bySNS(records(put("a+b/_versions/7.manifest"))):                  {"s3://b/a b"},
 	byEventBridge("Object Created", "t/_versions/7.manifest"):        {"s3://b/t"},
 	bySNS(byEventBridge("Object Created", "t/_versions/7.manifest")): {"s3://b/t"},
@@ -52,7 +72,8 @@ func TestOnlyNewManifestsInNotificationsAreCommits(t *testing.T) {
 			t.Errorf("%s gave %q, %v", message, got, ok)
 		}
 	}
-	for _, message := range []string{"", "{}", `{"Records":[{}]}`, `{"Records":7}`, `{"uri":"relative"}`, bySNS("hello")} {
+	for _, message := range []string{"", "{}", `{"Records":[{}]}`, `{"Records":7}`, `{"uri":"relative"}`, bySNS("hello"),
+		"[]", "[{}]", `{"subject":"/other"}`, `{"message":{}}`} {
 		if _, ok := parseNotification([]byte(message)); ok {
 			t.Errorf("%s passed for a notification", message)
 		}

@@ -14,7 +14,7 @@ from bench.targets import Line
 
 def lines(_binary: Path, _scratch: Path, quick: bool) -> list[Line]:
     retained = 240 if quick else 3000
-    test = "TestS3APruneCostsFewRequestsForEachVersion"
+    test = "TestBucketAPruneCostsFewRequestsForEachVersion"
     command = ["go", "test", "-count=1", "-v", "./e2e", "-run", test, f"-retained={retained}"]
     output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stdout
     found = re.search(r"(\d+) requests for (\d+) versions", output)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestOnS3OnlyAMissingOrShortObjectIsDamage(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	proxy := s3.Proxy(t)
 	uri := lancetest.Lance(t).Create(t, s3.URI("t.lance"), lancetest.Spec{Rows: 100, Indices: []string{"btree"}}).Path
 	at := engine.Table{URI: uri, Version: 2, StorageOptions: store.OpenWith(uri, proxy.Options()).Options()}
@@ -31,7 +31,7 @@ func TestOnS3OnlyAMissingOrShortObjectIsDamage(t *testing.T) {
 				case status == 0:
 					panic(http.ErrAbortHandler)
 				default:
-					lancetest.S3Error(w, status, code+" "+lancetest.S3Secret)
+					lancetest.Refuse(w, status, code+" "+lancetest.S3Secret)
 				}
 			})
 			problems, err := pinned.Verify(t.Context(), at, checks)

@@ -3,7 +3,7 @@ package lancetest
 import "testing"
 
 func TestTablesLiveOnS3(t *testing.T) {
-	s3 := StartS3(t)
+	s3 := S3.Start(t)
 	table := Lance(t).Create(t, s3.URI("db/t.lance"), Spec{Rows: 100, Indices: []string{"btree"}})
 	other := table.With(LanceDB(t, "0.40.0"))
 	other.Append(t, 10)

@@ -44,7 +44,7 @@ type model struct {
 	upserts  int
 }
 
-// Create writes a table, and any directories above it. The path may be an S3.URI.
+// Create writes a table, and any directories above it. The path may be a Server.URI.
 func (h *Helper) Create(t testing.TB, path string, spec Spec) *Table {
 	t.Helper()
 	empty := &model{indices: append([]string{}, spec.Indices...), revision: map[int]int{}}
@@ -59,7 +59,7 @@ func (h *Helper) Create(t testing.TB, path string, spec Spec) *Table {
 
 func canonical(t testing.TB, path string) string {
 	t.Helper()
-	if strings.HasPrefix(path, "s3://") {
+	if strings.Contains(path, "://") {
 		return path
 	}
 	path, err := filepath.Abs(path)

@@ -83,7 +83,7 @@ func TestAnotherTablesTroubleThatIsNoCloneStopsNothing(t *testing.T) {
 }
 
 func TestAForbiddenCloneInABucketStopsDeletion(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	proxy := s3.Proxy(t)
 	tb := lancetest.Lance(t).Create(t, s3.URI("db/t.lance"), lancetest.Spec{Rows: 200, RowsPerFragment: 100})
 	tb.Clone(t, s3.URI("db/c.lance"))
@@ -93,7 +93,7 @@ func TestAForbiddenCloneInABucketStopsDeletion(t *testing.T) {
 	for _, forbidden := range []string{"/c.lance/_versions/", "prefix=db%2Fc.lance"} {
 		proxy.Inject(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
 			if strings.Contains(request.URL.String(), forbidden) {
-				lancetest.S3Error(w, http.StatusForbidden, "AccessDenied")
+				lancetest.Refuse(w, http.StatusForbidden, "AccessDenied")
 			} else {
 				server.ServeHTTP(w, request)
 			}
@@ -220,7 +220,7 @@ def commit(real, dataset, results, options):
 }
 
 func TestAHoldDuringAPassInABucketStopsItsPrune(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	proxy := s3.Proxy(t)
 	tb := lancetest.Lance(t).Create(t, s3.URI("db/t.lance"), lancetest.Spec{Rows: 200, RowsPerFragment: 100})
 	r := newRig(t, tb, "storage_options: "+proxy.YAML()+", "+pruning)

@@ -21,7 +21,7 @@ func (p *pass) recall(ctx context.Context) error {
 	p.revision = revision
 	p.saved, _ = json.Marshal(history)
 	if !p.snap.Follows(history.Mark) {
-		// Nothing is locked on S3, so another process may just have seen a later version.
+		// Nothing is locked in a bucket, so another process may just have seen a later version.
 		later, err := p.reader.Read(ctx)
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ type place struct {
 
 func places(t *testing.T) map[string]place {
 	root := lancetest.TempDir(t)
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	return map[string]place{
 		"local": {func(name string) string { return filepath.Join(root, name) }, func(uri string) string { return uri }, ""},
 		"s3":    {s3.URI, s3.Dir, "storage_options: " + s3.YAML() + ", "},

@@ -22,7 +22,7 @@ type History struct {
 	Arrived time.Time `json:"arrived,omitzero"`
 	// External is a sign that the table's commits go through another store, such as DynamoDB.
 	External string `json:"external,omitempty"`
-	// Mark is the manifest last seen of a table on S3, which tells it from a successor.
+	// Mark is the manifest last seen of a table in a bucket, which tells it from a successor.
 	Mark string `json:"mark,omitempty"`
 	// Attempts is keyed by action, and by IndexKey for an index that fails alone.
 	Attempts map[string]Attempt `json:"attempts,omitempty"`

@@ -34,11 +34,11 @@ func knownOption(spelling string) bool {
 }
 
 func unsupportedOption(spelling string) error {
-	var names []string
+	var offers []string
 	for _, cloud := range clouds {
-		names = append(names, cloud.Options.Names...)
+		offers = append(offers, "these for "+cloud.Scheme+"://: "+strings.Join(cloud.Options.Names(), ", "))
 	}
-	return bucket.UnsupportedOption(spelling, names)
+	return bucket.UnsupportedOption(spelling, strings.Join(offers, "; or "))
 }
 
 // optionsFor leaves out what only other clouds know. What none knows stays, for the cloud to refuse.

@@ -5,12 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	"lancekeeper/internal/store/azure"
 	"lancekeeper/internal/store/bucket"
+	"lancekeeper/internal/store/gcs"
 	"lancekeeper/internal/store/s3"
 )
 
 // clouds is the table of schemes. A location with none of them is on a local disk.
-var clouds = []*bucket.Cloud{s3.Cloud}
+var clouds = []*bucket.Cloud{s3.Cloud, azure.Cloud, gcs.Cloud}
 
 // Remote reports whether a canonical location is in a Bucket.
 func Remote(uri string) bool { return cloudOf(uri) != nil }
@@ -59,11 +61,13 @@ func supportedSchemes() string {
 	for _, cloud := range clouds {
 		schemes = append(schemes, cloud.Scheme+"://")
 	}
-	return strings.Join(schemes, " or ")
+	return strings.Join(schemes, ", ")
 }
 
-// S3URI returns the canonical location of a key in an S3 bucket, as a notification names it.
-func S3URI(name, key string) (string, error) { return s3.Cloud.URI(name, key) }
+// ObjectURI returns the canonical location of a key, as a notification names it.
+func ObjectURI(scheme, name, key string) (string, error) {
+	return cloudOf(scheme+"://").URI(name, key)
+}
 
 // ExternallyCommitted returns the canonical location that an s3+ddb:// URI names, or "".
 func ExternallyCommitted(location string) string {

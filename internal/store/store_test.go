@@ -42,7 +42,7 @@ func TestCanonicalGivesEverySpellingOneName(t *testing.T) {
 	if got, _ := Canonical("link/not/yet", root); got != root+"/db/sub/not/yet" {
 		t.Errorf("a path that does not exist yet became %q", got)
 	}
-	for _, bad := range []string{"", "relative", "/a\x00b", "gs://bucket/t", "file://host/t", "file:///t?x=1", "file:///100%"} {
+	for _, bad := range []string{"", "relative", "/a\x00b", "oss://bucket/t", "file://host/t", "file:///t?x=1", "file:///100%"} {
 		if got, err := Canonical(bad, ""); err == nil {
 			t.Errorf("Canonical(%q) = %q, want an error", bad, got)
 		}

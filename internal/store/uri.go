@@ -78,7 +78,7 @@ func localPath(location string) (string, error) {
 		return "", errors.New("s3+ddb:// tables are not supported: their commits go through DynamoDB, " +
 			"and one made past it could be lost; leave them out of the policy")
 	default:
-		return "", fmt.Errorf("%s:// locations are not supported; use a local path or %s", scheme, supportedSchemes())
+		return "", fmt.Errorf("%s:// locations are not supported; use a local path or one of %s", scheme, supportedSchemes())
 	}
 }
 

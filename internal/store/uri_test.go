@@ -23,7 +23,8 @@ func TestCanonicalS3(t *testing.T) {
 		"s3://b/db/../t":       "..", "s3://b/db/%2e%2E/t": "..", "s3://b/db/..%2Ft": "..", "s3://b/db//t": "doubled", "s3://b/./t": `"."`,
 		"s3://b/t" + " ": "space", "s3://b/a__0x2f__b": "__0x",
 		"s3://b/.\t./t": "control", "s3://b/%00": "control", "s3://b/100%": "%25", "s3://b--x-s3/t": "S3 Express",
-		"s3+ddb://b/t?ddbTableName=x": "s3+ddb://", "gs://b/t": "gs://", "az://b/t": "az://",
+		"s3+ddb://b/t?ddbTableName=x": "s3+ddb://", "oss://b/t": "oss://", "abfss://c@a/t": "abfss://",
+		"az://c@a/t": "az://container", "gs://B/t": "gs://bucket",
 	} {
 		if got, err := Canonical(bad, "/"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("Canonical(%q) = %q, %v; want an error with %q", bad, got, err, want)
@@ -45,7 +46,7 @@ func FuzzCanonicalS3(f *testing.F) {
 		}
 		name, key := bucket.Split(uri)
 		again, err := Canonical(uri, "")
-		if fromKey, _ := S3URI(name, key); again != uri || fromKey != uri || err != nil || strings.Contains("/"+key+"/", "/../") {
+		if fromKey, _ := ObjectURI("s3", name, key); again != uri || fromKey != uri || err != nil || strings.Contains("/"+key+"/", "/../") {
 			t.Errorf("%q became %q, then %q (%v), and has the key %q", rest, uri, again, err, key)
 		}
 	})

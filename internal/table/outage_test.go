@@ -98,7 +98,7 @@ func TestABadRefDoesNotFailARead(t *testing.T) {
 }
 
 func TestFilesInABucket(t *testing.T) {
-	s3 := lancetest.StartS3(t)
+	s3 := lancetest.S3.Start(t)
 	proxy := s3.Proxy(t)
 	create := func(t *testing.T, kind string) *Table {
 		uri := s3.URI(strings.ReplaceAll(kind, " ", "-") + ".lance")
@@ -152,7 +152,7 @@ func TestFilesInABucket(t *testing.T) {
 		reader := create(t, "large reuse index")
 		proxy.Inject(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 			if strings.HasSuffix(r.URL.Path, "details.binpb") {
-				lancetest.S3Error(w, http.StatusForbidden, "AccessDenied")
+				lancetest.Refuse(w, http.StatusForbidden, "AccessDenied")
 			} else {
 				server.ServeHTTP(w, r)
 			}

@@ -15,6 +15,8 @@ MAJOR = int(lance.__version__.split(".")[0])
 
 # The storage of a table can be asked whether it has a file.
 FINDS_FILES = MAJOR >= 2
+# Before, google_base_url is ignored, and requests go to Google itself.
+FOLLOWS_GCS_URL = MAJOR >= 7
 # lance.tokenize shows what a text index would make of a text.
 TOKENIZES = MAJOR >= 11
 # A compaction can be planned for some fragments alone.

@@ -5,6 +5,7 @@ from typing import Any
 
 import lance
 
+from . import release
 from .errors import TableChangedError
 
 Result = dict[str, Any]
@@ -39,6 +40,11 @@ class Table:
         return message.replace(self.pin[1:], self.uri[1:]) if self.pin else message
 
     def _open(self, version: int | None) -> lance.LanceDataset:
+        if "google_base_url" in (self.storage_options or {}) and not release.FOLLOWS_GCS_URL:
+            raise ValueError(
+                f"pylance {lance.__version__} ignores base_url, and would go to Google itself; "
+                "remove that option, or upgrade the table's clients to Lance 7 or later"
+            )
         return lance.dataset(
             self.pin or self.uri,
             version=version,

@@ -5,17 +5,12 @@ package bucket
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"gocloud.dev/blob"
 )
 
 // Parallel is how many requests one task should have under way in a bucket.
 const Parallel = 8
-
-// SilentAttempts is how often a request is sent to a server that does not answer.
-const SilentAttempts = 3
 
 // ErrUnreachable means that a server was silent, busy or failing. Unlike a
 // refusal, it says nothing about what is there.
@@ -28,27 +23,9 @@ type Cloud struct {
 	Aliases []string
 	// CheckName refuses a bucket's name without quoting it, as it may hold credentials.
 	CheckName func(name string) error
-	Options   Options
+	Options   *Options
 	// Connect shows each of the server's responses to the clock.
 	Connect func(ctx context.Context, name string, options map[string]string, clock *Clock) (Driver, error)
-}
-
-// Options are a cloud's rules for storage_options.
-type Options struct {
-	// Names lists the options, as an error offers them.
-	Names []string
-	// Knows reports whether a spelling is one of this cloud's options.
-	Knows func(spelling string) bool
-	// Check returns known options under one name each. Its errors repeat no value.
-	Check func(given map[string]string) (map[string]string, error)
-	// Merge lays checked options over earlier ones.
-	Merge func(earlier, later map[string]string) map[string]string
-	// Secrets returns the values that must not be shown.
-	Secrets func(options map[string]string) []string
-	// Overrides reports whether Lance would take an environment variable as an option.
-	Overrides func(variable string) bool
-	// Unresolved make Lance fail, rather than find a way of its own, when we cannot connect.
-	Unresolved map[string]string
 }
 
 // Driver is a connection to one bucket.
@@ -57,7 +34,7 @@ type Driver interface {
 	// Options lead Lance to the same place, under the same identity.
 	Options() map[string]string
 	// Listed returns an item's key as the bucket holds it, and its ETag if it is an object.
-	Listed(item *blob.ListObject) (key, etag string)
+	Listed(item *blob.ListObject) (key, etag string, err error)
 	Put(ctx context.Context, key string, data []byte) error
 	// Create writes an empty object on the condition that Lance's commits set: that there is none yet.
 	Create(ctx context.Context, key string) (created bool, err error)
@@ -65,6 +42,13 @@ type Driver interface {
 	// Explain shortens an error to its cause, without secrets. The result matches
 	// fs.ErrNotExist, fs.ErrPermission or ErrUnreachable where that is certain.
 	Explain(op Op, err error) error
+}
+
+func explain(driver Driver, op Op, err error) error {
+	if errors.Is(err, context.Canceled) {
+		return context.Canceled
+	}
+	return driver.Explain(op, err)
 }
 
 // Op names a call in its errors.
@@ -78,9 +62,3 @@ const (
 	Write  Op = "write"
 	Remove Op = "remove"
 )
-
-// UnsupportedOption is the error for a storage option that is not among names.
-func UnsupportedOption(spelling string, names []string) error {
-	return fmt.Errorf("the option %q is not supported, as lancekeeper could not follow it in the way that Lance does; "+
-		"remove it, or use one of %s", spelling, strings.Join(names, ", "))
-}

@@ -16,7 +16,7 @@ func CheckKey(key string) error {
 		return errors.New("the key has a control character or is not UTF-8; rename it")
 	}
 	if strings.Contains(key, "__0x") {
-		return errors.New(`the key has "__0x", which our S3 library would take for an escape; rename it`)
+		return errors.New(`the key has "__0x", which our storage library would take for an escape; rename it`)
 	}
 	for part := range strings.SplitSeq(key, "/") {
 		if part == "" || part == "." || strings.HasSuffix(part, "..") || strings.HasSuffix(part, " ") {
@@ -49,7 +49,7 @@ func (c *Cloud) URI(name, key string) (string, error) {
 // Canonical takes what follows the scheme. Its errors never quote that, as it may hold credentials.
 func (c *Cloud) Canonical(rest string) (string, error) {
 	if strings.ContainsAny(rest, "?#") {
-		return "", fmt.Errorf("an %s:// location takes no query; "+
+		return "", fmt.Errorf("the %s:// location takes no query; "+
 			"put options in storage_options, and write ? and # in a name as %%3F and %%23", c.Scheme)
 	}
 	name, escaped, _ := strings.Cut(strings.TrimRight(rest, "/"), "/")

@@ -52,10 +52,13 @@ func (c *Client) List(ctx context.Context, listing Listing, visit func(Object)) 
 		var page []*blob.ListObject
 		page, token, err = driver.Blobs().ListPage(ctx, token, size, options)
 		if err != nil {
-			return found, driver.Explain(List, err)
+			return found, explain(driver, List, err)
 		}
 		for _, item := range page {
-			key, etag := driver.Listed(item)
+			key, etag, err := driver.Listed(item)
+			if err != nil {
+				return found, err
+			}
 			if !strings.HasPrefix(key, listing.Prefix) {
 				continue
 			}
@@ -82,7 +85,7 @@ func (c *Client) Stat(ctx context.Context, key string) (Object, error) {
 	}
 	found, err := driver.Blobs().Attributes(ctx, key)
 	if err != nil {
-		return Object{}, driver.Explain(Stat, err)
+		return Object{}, explain(driver, Stat, err)
 	}
 	return Object{Key: key, Size: found.Size, ModTime: c.clock.ours(found.ModTime), Tag: tag(found.ETag, found.Size)}, nil
 }
@@ -97,7 +100,7 @@ func (c *Client) Read(ctx context.Context, key string, limit int64) ([]byte, err
 	for attempt := 1; ; attempt++ {
 		body, err := driver.Blobs().NewReader(ctx, key, nil)
 		if err != nil {
-			return nil, driver.Explain(Read, err)
+			return nil, explain(driver, Read, err)
 		}
 		size := body.Size()
 		if size > limit {
@@ -110,7 +113,7 @@ func (c *Client) Read(ctx context.Context, key string, limit int64) ([]byte, err
 			return data, nil
 		}
 		if attempt == SilentAttempts {
-			return nil, driver.Explain(Read, fmt.Errorf("%w: %w", ErrUnreachable, err))
+			return nil, explain(driver, Read, fmt.Errorf("%w: %w", ErrUnreachable, err))
 		}
 	}
 }
@@ -123,7 +126,7 @@ func (c *Client) ReadRange(ctx context.Context, key string, offset, size int64) 
 	}
 	body, err := driver.Blobs().NewRangeReader(ctx, key, offset, size, nil)
 	if err != nil {
-		return nil, driver.Explain(Read, err)
+		return nil, explain(driver, Read, err)
 	}
 	defer body.Close()
 	data := make([]byte, size)
@@ -138,7 +141,7 @@ func (c *Client) Write(ctx context.Context, key string, data []byte) error {
 		return err
 	}
 	if err := driver.Put(ctx, key, data); err != nil {
-		return driver.Explain(Write, err)
+		return explain(driver, Write, err)
 	}
 	return nil
 }
@@ -150,7 +153,7 @@ func (c *Client) Delete(ctx context.Context, key string) error {
 		return err
 	}
 	if err := driver.Delete(ctx, key); err != nil {
-		return driver.Explain(Remove, err)
+		return explain(driver, Remove, err)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 
 // ErrOverwrites means that a server takes a conditional write for a plain one.
 var ErrOverwrites = errors.New("the server ignores conditional writes, so a commit of ours could replace one of the application's; " +
-	"upgrade the server, or move the tables to one that honours If-None-Match")
+	"upgrade the server, or move the tables to one that honours them")
 
 // CheckCreate shows, once for each client, that the server refuses to create an object twice. It uses the key to try.
 func (c *Client) CheckCreate(ctx context.Context, key string) error {
@@ -27,7 +27,7 @@ func (c *Client) CheckCreate(ctx context.Context, key string) error {
 	removeErr := c.Delete(context.WithoutCancel(ctx), key)
 	switch {
 	case err != nil:
-		return driver.Explain(Write, err)
+		return explain(driver, Write, err)
 	case created:
 		return ErrOverwrites
 	case removeErr != nil && !errors.Is(removeErr, fs.ErrNotExist):

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -31,17 +29,8 @@ import (
 	"lancekeeper/internal/store/bucket"
 )
 
-const (
-	// These three are Lance's defaults.
-	requestTimeout = 30 * time.Second
-	connectTimeout = 5 * time.Second
-	fallbackRegion = "us-west-2"
-
-	// A server that says "slow down" is given half a minute or so. One that does not answer is not.
-	busyAttempts = 12
-	firstBackoff = 100 * time.Millisecond
-	lastBackoff  = 8 * time.Second
-)
+// fallbackRegion is Lance's.
+const fallbackRegion = "us-west-2"
 
 func connect(ctx context.Context, name string, given map[string]string, clock *bucket.Clock) (bucket.Driver, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -100,17 +89,13 @@ func connect(ctx context.Context, name string, given map[string]string, clock *b
 func settleEndpoint(sdk aws.Config, options map[string]string) error {
 	configured := s3.NewFromConfig(sdk).Options().BaseEndpoint
 	if options[optEndpoint] == "" && configured != nil {
-		checked, err := endpoint(*configured)
+		checked, err := bucket.Endpoint(*configured)
 		if err != nil {
 			return fmt.Errorf("the AWS profile's endpoint_url: %w", err)
 		}
 		options[optEndpoint] = checked
 	}
-	if strings.HasPrefix(options[optEndpoint], "http:") && options[optAllowHTTP] != "true" {
-		return errors.New(`the endpoint is not encrypted; ` +
-			`use https://, or set "allow_http: true" in storage_options or AWS_ALLOW_HTTP=true`)
-	}
-	return nil
+	return bucket.CheckEncrypted(options[optEndpoint], options, "AWS_ALLOW_HTTP")
 }
 
 func withClock(web aws.HTTPClient, clock *bucket.Clock) aws.HTTPClient {
@@ -204,31 +189,22 @@ func bucketRegion(ctx context.Context, web aws.HTTPClient, address string) (stri
 
 func httpClient(options map[string]string) aws.HTTPClient {
 	return awshttp.NewBuildableClient().
-		WithTimeout(durationOr(options[optTimeout], requestTimeout)).
-		WithDialerOptions(func(d *net.Dialer) { d.Timeout = durationOr(options[optConnectTimeout], connectTimeout) }).
-		WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConnsPerHost = 2 * bucket.Parallel
-			t.TLSClientConfig.InsecureSkipVerify = options[optAnyCertificate] == "true"
-			through, err := url.Parse(options[optProxy])
-			if err == nil && through.Host != "" {
-				t.Proxy = http.ProxyURL(through)
-			}
-		})
+		WithTimeout(bucket.Timeout(options)).
+		WithTransportOptions(func(t *http.Transport) { bucket.Configure(t, options) })
 }
 
 func retryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		// The SDK's quota of retries would be spent within a second of throttling.
 		o.RateLimiter = ratelimit.None
-		o.MaxAttempts = busyAttempts
+		o.MaxAttempts = bucket.BusyAttempts
 		o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
 			_, answered := errors.AsType[smithy.APIError](err)
 			if !answered && attempt >= bucket.SilentAttempts {
 				return 0, err
 			}
-			wait := min(firstBackoff<<max(attempt-1, 0), lastBackoff)
-			return wait/2 + rand.N(wait/2), nil
+			return bucket.Backoff(attempt), nil
 		})
 	})
 }

@@ -14,14 +14,14 @@ import (
 )
 
 func TestCheckOptions(t *testing.T) {
-	got, err := checkOptions(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s",
+	got, err := rules.Check(map[string]string{"AWS_ENDPOINT_URL": "https://h/", "access_key_id": "i", "aws_secret_access_key": "s",
 		"token": "t", "aws_allow_http": "Yes", "timeout": "1m"})
-	want := map[string]string{optEndpoint: "https://h", optKeyID: "i", optSecret: "s", optToken: "t", optAllowHTTP: "true",
-		optTimeout: "60000ms"}
+	want := map[string]string{optEndpoint: "https://h", optKeyID: "i", optSecret: "s", optToken: "t", bucket.AllowHTTP: "true",
+		"timeout": "60000ms"}
 	if !maps.Equal(got, want) || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if merged := mergeOptions(got, map[string]string{optKeyID: "j", optSecret: "z"}); merged[optToken] != "" || merged[optEndpoint] == "" {
+	if merged := rules.Merge(got, map[string]string{optKeyID: "j", optSecret: "z"}); merged[optToken] != "" || merged[optEndpoint] == "" {
 		t.Errorf("new keys gave %v", merged)
 	}
 	for want, bad := range map[string]map[string]string{
@@ -31,7 +31,7 @@ func TestCheckOptions(t *testing.T) {
 		"true or false": {"allow_http": "hunter2"},
 		"sse-c":         {"aws_server_side_encryption": "sse-c"}, "a region": {"region": "x.example/hunter2"},
 	} {
-		if _, err := checkOptions(bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := rules.Check(bad); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v gave %v", bad, err)
 		}
 	}

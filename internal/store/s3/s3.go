@@ -24,15 +24,7 @@ var Cloud = &bucket.Cloud{
 	Aliases:   []string{"s3a"},
 	CheckName: checkName,
 	Connect:   connect,
-	Options: bucket.Options{
-		Names:      optionNames(),
-		Knows:      knowsOption,
-		Check:      checkOptions,
-		Merge:      mergeOptions,
-		Secrets:    secrets,
-		Overrides:  overrides,
-		Unresolved: map[string]string{optEndpoint: "unresolved:", optRegion: fallbackRegion, optAnonymous: "true"},
-	},
+	Options:   rules,
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
@@ -61,14 +53,14 @@ func (d *driver) Blobs() *blob.Bucket { return d.blobs }
 func (d *driver) Options() map[string]string { return d.options }
 
 // Listed passes over the library's own Key, which has escapes undone that were never made.
-func (d *driver) Listed(item *blob.ListObject) (key, etag string) {
+func (d *driver) Listed(item *blob.ListObject) (key, etag string, err error) {
 	var object types.Object
 	if item.As(&object) {
-		return aws.ToString(object.Key), aws.ToString(object.ETag)
+		return aws.ToString(object.Key), aws.ToString(object.ETag), nil
 	}
 	var common types.CommonPrefix
 	item.As(&common)
-	return aws.ToString(common.Prefix), ""
+	return aws.ToString(common.Prefix), "", nil
 }
 
 func (d *driver) Put(ctx context.Context, key string, data []byte) error {
