@@ -100,7 +100,7 @@ func (all *statuses) view(uri string, s *tableStatus, now time.Time) api.Table {
 func (all *statuses) detail(uri string, now time.Time) (detail api.Detail, known bool) {
 	known = all.ifKnown(uri, func(s *tableStatus) {
 		detail = api.Detail{
-			Table: all.view(uri, s, now), Decisions: append([]api.Decision{}, s.decisions...),
+			Table: all.view(uri, s, now), Decisions: s.allDecisions(),
 			Warnings: s.warnings, Clients: s.clients, Declined: s.declined,
 			Snapshots: s.snapshots, Verified: s.verified, Samples: slices.Clone(s.recent),
 		}

@@ -23,7 +23,7 @@ const (
 // has a queue of its own, so that walking a table keeps no upkeep waiting.
 func (d *Daemon) sample(ctx context.Context, t ticket) revisit {
 	sample := state.Sample{Time: time.Now()}
-	if !d.statuses.ifKnown(t.uri, func(s *tableStatus) { sample.Summary = s.summary }) {
+	if !t.added || !d.statuses.ifKnown(t.uri, func(s *tableStatus) { sample.Summary = s.summary }) {
 		return revisit{gone: true}
 	}
 	ranSince := false
@@ -44,7 +44,8 @@ func (d *Daemon) sample(ctx context.Context, t ticket) revisit {
 	if err != nil && ctx.Err() == nil {
 		d.log.Debug("a sample was lost", zap.String("table", t.uri), zap.Error(err))
 	}
-	return revisit{rest: max(sampleEvery, sampleShare*time.Since(sample.Time))}
+	// A table that has not changed by the end of its rest then leaves the queue.
+	return revisit{rest: max(sampleEvery, sampleShare*time.Since(sample.Time)), next: sample.Time}
 }
 
 // measureDisk leaves at nothing what cannot be measured.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"time"
+	"unique"
 
 	"lancekeeper/daemon/api"
 	"lancekeeper/internal/pass"
@@ -16,9 +17,10 @@ import (
 // tableStatus is what is known about one table. Its slices and pointers are handed
 // out, so they are replaced and never changed.
 type tableStatus struct {
-	summary   table.Summary
-	looked    time.Time
-	decisions []api.Decision
+	summary table.Summary
+	looked  time.Time
+	// decisions are shared, since most say of many tables that nothing is due.
+	decisions []unique.Handle[api.Decision]
 	warnings  []string
 	clients   policy.Clients
 	snapshots []plan.Snapshot
@@ -51,14 +53,13 @@ type look struct {
 	paused   bool
 }
 
-// repeated reports whether the pass found the table unchanged, and gave its former report.
+// repeated reports whether the pass found the table unchanged, so that its former report holds.
 func (l look) repeated() bool { return l.err == nil && l.report.Unchanged }
 
 func (s *tableStatus) update(l look) {
-	first := s.looked.IsZero()
 	s.looked = l.time
 	s.lockedSince = time.Time{}
-	if l.repeated() && !first && s.failedLooks == 0 {
+	if l.repeated() {
 		return
 	}
 	if l.report.Table.Version != 0 {
@@ -67,13 +68,13 @@ func (s *tableStatus) update(l look) {
 	}
 	s.warnings = l.report.Warnings
 	s.clients = l.report.Clients
-	s.decisions = make([]api.Decision, len(l.report.Steps))
+	s.decisions = make([]unique.Handle[api.Decision], len(l.report.Steps))
 	for i, step := range l.report.Steps {
-		s.decisions[i] = api.Decision{
+		s.decisions[i] = unique.Make(api.Decision{
 			Work: api.Work{Action: step.Action, Reason: step.Reason, Time: step.Next},
 			Rule: step.Rule, Enabled: l.rules.Enabled(step.Action), Wanted: step.Wanted() && l.rules.Enabled(step.Action),
 			Alert: step.Alert,
-		}
+		})
 	}
 	s.assess(l)
 }
@@ -100,10 +101,20 @@ func (s *tableStatus) state(now time.Time, paused bool) (api.State, []string) {
 		return api.Paused, nil
 	case s.running != nil:
 		return api.Working, nil
-	case s.looked.IsZero() || s.retries(now) || slices.ContainsFunc(s.decisions, func(d api.Decision) bool { return d.Wanted }):
+	case s.looked.IsZero() || s.retries(now) || slices.ContainsFunc(s.decisions, isWanted):
 		return api.Waiting, nil
 	}
 	return api.OK, nil
+}
+
+func isWanted(d unique.Handle[api.Decision]) bool { return d.Value().Wanted }
+
+func (s *tableStatus) allDecisions() []api.Decision {
+	all := make([]api.Decision, len(s.decisions))
+	for i, d := range s.decisions {
+		all[i] = d.Value()
+	}
+	return all
 }
 
 func (s *tableStatus) view(uri string, now time.Time, paused bool) api.Table {
@@ -116,13 +127,12 @@ func (s *tableStatus) view(uri string, now time.Time, paused bool) api.Table {
 	}
 	// Work that is wanted comes before work that only age will bring.
 	var next *api.Decision
-	for i := range s.decisions {
-		d := &s.decisions[i]
+	for _, d := range s.allDecisions() {
 		if !d.Enabled || !d.Wanted && d.Time.IsZero() {
 			continue
 		}
 		if next == nil || d.Wanted && !next.Wanted || d.Wanted == next.Wanted && d.Time.Before(next.Time) {
-			next = d
+			next = &d
 		}
 	}
 	if next != nil && s.running == nil { // a pass under way has made the last plan stale

@@ -71,6 +71,7 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	case work.Err() != nil:
 		return revisit{}
 	case ctx.Err() != nil: // or the step would start again at once
+		runner.Forget(uri) // status has not had this report
 		return revisit{rest: max(l.rules.ShortestCooldown(), cancelledRest), next: l.time}
 	case errors.Is(l.err, table.ErrReplaced): // another table may be there now
 		d.statuses.remove(uri)
@@ -86,6 +87,9 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	if l.err == nil && !l.repeated() {
 		l.failures, l.err = d.state.Failures(work, uri)
 		d.samples.add(uri)
+		if l.err != nil {
+			runner.Forget(uri) // or the next look would not mend the status
+		}
 	}
 	failed := d.statuses.recordLook(uri, l)
 	d.log.Debug("looked", zap.String("table", uri), zap.Int("steps", len(l.report.Runs)))

@@ -149,9 +149,18 @@ func (t *tree) revisitDisplaced() {
 // visit brings path and everything below it up to date. With touched, tables
 // count as changed even if they look the same.
 func (t *tree) visit(path string, touched bool) {
-	name := filepath.Base(path)
 	_, exists := directoryID(path)
-	if !exists || name == "__manifest" || name == "lost+found" {
+	if !exists {
+		t.forget(path)
+		return
+	}
+	t.visitFound(path, touched)
+}
+
+// visitFound is visit for what has just been seen to be a directory.
+func (t *tree) visitFound(path string, touched bool) {
+	name := filepath.Base(path)
+	if name == "__manifest" || name == "lost+found" {
 		t.forget(path)
 		return
 	}
@@ -172,7 +181,7 @@ func (t *tree) visitTable(path string, touched bool) bool {
 		return true
 	}
 	n := t.node(path, true)
-	if !t.watches.add(versions) {
+	if t.watches.ids[versions] != id && !t.watches.add(versions) {
 		return false
 	}
 	if touched || n.versions != id {
@@ -214,7 +223,7 @@ func (t *tree) visitDirectory(path string, touched bool) {
 		}
 	}
 	for child := range present {
-		t.visit(child, touched)
+		t.visitFound(child, touched)
 	}
 }
 

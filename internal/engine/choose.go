@@ -34,10 +34,17 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 	return info, err
 }
 
-// Version returns the default engine's pylance release.
+// Version returns the default engine's pylance release. It is cheap enough for every look at a table.
 func (e *Engine) Version(ctx context.Context) (string, error) {
-	info, err := e.fallback(ctx)
-	return info.Lance, err
+	if e.opts.Python != "" {
+		info, err := e.fallback(ctx)
+		return info.Lance, err
+	}
+	env, err := defaultEnvironment()
+	if err != nil {
+		return "", err
+	}
+	return env.release(), nil
 }
 
 // Python returns the default engine's interpreter, and installs it on first need.
@@ -49,7 +56,7 @@ func (e *Engine) Python(ctx context.Context) (string, error) {
 	return info.Python, e.ensure(ctx, info)
 }
 
-// fallback is the part of Info that is cheap enough for every look at a table.
+// fallback is Info without Ray, which takes a search.
 func (e *Engine) fallback(ctx context.Context) (Info, error) {
 	if e.opts.Python != "" {
 		own, err := e.Own(ctx, e.opts.Python)
@@ -57,18 +64,26 @@ func (e *Engine) fallback(ctx context.Context) (Info, error) {
 			return own, err
 		}
 	}
-	cache, err := CacheDir()
+	env, err := defaultEnvironment()
 	if err != nil {
 		return Info{}, err
+	}
+	info := env.info()
+	info.Default = true
+	return info, nil
+}
+
+func defaultEnvironment() (environment, error) {
+	cache, err := CacheDir()
+	if err != nil {
+		return environment{}, err
 	}
 	release := selected(cache)
 	err = checkDrivable(release)
 	if err != nil {
-		return Info{}, fmt.Errorf(`%w: %w; run "lancekeeper engine install --force" to rebuild the environment`, ErrUnavailable, err)
+		return environment{}, fmt.Errorf(`%w: %w; run "lancekeeper engine install --force" to rebuild the environment`, ErrUnavailable, err)
 	}
-	info := environment{cache, release}.info()
-	info.Default = true
-	return info, nil
+	return environment{cache, release}, nil
 }
 
 // selected returns the release of the default engine, where the policy names no interpreter.

@@ -105,11 +105,14 @@ func (v environment) ready() bool {
 }
 
 func (v environment) info() Info {
-	info := Info{Lance: v.version, Python: v.python(), Installed: v.ready(), Managed: true}
-	if !releasePattern.MatchString(v.version) {
-		info.Lance = v.installed("pylance")
+	return Info{Lance: v.release(), Python: v.python(), Installed: v.ready(), Managed: true}
+}
+
+func (v environment) release() string {
+	if releasePattern.MatchString(v.version) {
+		return v.version
 	}
-	return info
+	return v.installed("pylance")
 }
 
 // installed returns the release of a package in the environment, or "".

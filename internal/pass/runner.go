@@ -13,7 +13,6 @@ import (
 
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/plan"
-	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/state"
 	"lancekeeper/internal/store"
 	"lancekeeper/internal/table"
@@ -62,22 +61,6 @@ func (r *Runner) NoteExternal(uri string) {
 // ForgetExternal takes back NoteExternal for a location that is no table.
 func (r *Runner) ForgetExternal(uri string) { r.external.Delete(uri) }
 
-// memo is what is kept in memory between passes over a table.
-type memo struct {
-	// reader caches manifests. It is dropped while the table is quiet.
-	reader *table.Table
-	// report still holds while the table has this stamp, until its plan's Next.
-	stamp string
-	// files are those of the latest version, which must also still have filesStamp.
-	files      []string
-	filesStamp string
-	engine     string
-	report     Report
-	// expires is when to look anyway, for what no stamp shows.
-	expires time.Time
-	advice  advice
-}
-
 // Report is the result of a pass.
 type Report struct {
 	URI string `json:"uri"`
@@ -98,7 +81,7 @@ type Report struct {
 	Garbage []table.Orphan `json:"-"`
 	// Looking is the time taken to read and decide, without the steps.
 	Looking time.Duration `json:"-"`
-	// Unchanged marks the former report, given again for a table that has not changed.
+	// Unchanged says that the former report still holds. This one has only its Next, and the steps that wait.
 	Unchanged bool `json:"-"`
 }
 
@@ -107,32 +90,6 @@ func (r *Runner) now() time.Time {
 		return r.Now()
 	}
 	return time.Now()
-}
-
-func (r *Runner) memo(uri string) *memo {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.tables == nil {
-		r.tables = map[string]*memo{}
-	}
-	if r.tables[uri] == nil {
-		r.tables[uri] = &memo{}
-	}
-	return r.tables[uri]
-}
-
-// Forget drops what is held in memory about a table.
-func (r *Runner) Forget(uri string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.tables, uri)
-}
-
-// ForgetAll is Forget for every table.
-func (r *Runner) ForgetAll() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	clear(r.tables)
 }
 
 // Plan says what Run would do first. It changes neither the table nor the state.
@@ -164,11 +121,9 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	// Taken before reading, so that a commit during the pass changes it.
 	stamp := reader.Stamp(ctx)
 	release, _ := r.Engine.Version(ctx)
-	next := m.report.Next
-	timely := (next.IsZero() || next.After(r.now())) && m.expires.After(r.now())
-	if timely && stamp != "" && stamp == m.stamp && release == m.engine && m.filesUnchanged(ctx, reader.Store()) {
+	if m.expires.After(r.now()) && stamp != "" && stamp == m.stamp && release == m.engine && m.filesUnchanged(ctx, reader.Store()) {
 		m.reader = nil
-		return m.report, nil
+		return Report{URI: uri, Plan: policy.Plan{Steps: m.waiting, Next: m.next}, Unchanged: true}, nil
 	}
 	// A link may have taken the table's place, and lead outside the policy.
 	actual, err := store.Canonical(uri, "")
@@ -198,24 +153,13 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	if err == nil && !due && len(report.Runs) == 0 && len(report.Alerts()) == 0 {
 		m.stamp = stamp
 		m.engine = release
-		m.expires = r.now().Add(tuning.LeftoverSearch)
-		m.report = report
-		m.report.Looking = 0
-		m.report.Unchanged = true
-		if p.surveyed != nil {
-			m.files = p.surveyed.files
-			m.filesStamp = p.surveyed.stamp
-		}
+		m.keep(report, p.surveyed, r.now())
 		// A local table has a stamp only once it has been still for a while.
 		if stamp != "" && !store.Remote(uri) {
 			m.reader = nil
 		}
 	}
 	return report, err
-}
-
-func (m *memo) filesUnchanged(ctx context.Context, s store.Store) bool {
-	return len(m.files) == 0 || m.filesStamp != "" && s.Stamp(ctx, m.files...) == m.filesStamp
 }
 
 // unreadable reports a table whose latest version cannot be read.

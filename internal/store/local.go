@@ -180,14 +180,17 @@ func (l local) Identity(_ context.Context, dir string) (string, error) {
 }
 
 func (l local) Stamp(_ context.Context, names ...string) string {
+	// The way to the table is then walked once, and not for each name.
+	dir, err := unix.Open(string(l), openToSearch|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(dir)
 	digest := fnv.New64a()
 	settled := time.Now().Add(-stampSettles).UnixNano()
 	for _, name := range names {
-		if !filepath.IsAbs(name) {
-			name = string(l) + "/" + name
-		}
 		var st unix.Stat_t
-		err := unix.Stat(name, &st)
+		err := unix.Fstatat(dir, name, &st, 0)
 		if err != nil && !errors.Is(err, unix.ENOENT) || st.Ctim.Nano() > settled {
 			return ""
 		}
