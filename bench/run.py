@@ -15,8 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".tools" / "bench"
 STANDALONE = sorted(path.stem for path in (ROOT / "bench" / "parts").glob("[a-z]*.py"))
 PARTS = ["append", "upsert", "steady", "idle", "sweep", *STANDALONE]
-# These are about tables that are being written.
-USUAL = ["append", "upsert", "writers", "prune", "quiet"]
+USUAL = ["append", "upsert", "writers", "prune", "quiet", "scale"]
 
 
 def parts(text: str) -> list[str]:

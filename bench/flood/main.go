@@ -1,6 +1,7 @@
 // Flood is the fleet benchmark's source of commit events, and the bare
-// subscriber that the daemon is held against.
+// subscriber that the daemon is held against. It also hosts the store for replicas.
 //
+//	flood store DIR       prints the URL of its JetStream server, then for each line how many messages have passed
 //	flood subscribe URL   counts events, and prints where it serves the count
 //	flood serve TABLE...  prints the URL of its NATS server, then obeys lines:
 //	    paced N METRICS   sends N events as fast as they are taken, and prints the seconds
@@ -50,10 +51,12 @@ func main() {
 	switch {
 	case len(os.Args) == 3 && os.Args[1] == "subscribe":
 		subscribe(os.Args[2])
+	case len(os.Args) == 3 && os.Args[1] == "store":
+		store(os.Args[2])
 	case len(os.Args) >= 3 && os.Args[1] == "serve":
 		serve(os.Args[2:])
 	default:
-		log.Fatal("usage: flood subscribe URL | flood serve TABLE...")
+		log.Fatal("usage: flood store DIR | flood subscribe URL | flood serve TABLE...")
 	}
 }
 
@@ -74,12 +77,28 @@ type source struct {
 	messages [][]byte
 }
 
-func serve(tables []string) {
-	broker := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true}))
+func startBroker(storeDir string) *server.Server {
+	broker := must(server.NewServer(&server.Options{
+		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: storeDir != "", StoreDir: storeDir,
+	}))
 	broker.Start()
 	if !broker.ReadyForConnections(time.Minute) {
 		log.Fatal("the NATS server did not start")
 	}
+	return broker
+}
+
+func store(dir string) {
+	broker := startBroker(dir)
+	fmt.Println(broker.ClientURL())
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		figures := must(broker.Varz(nil))
+		fmt.Println(figures.InMsgs + figures.OutMsgs)
+	}
+}
+
+func serve(tables []string) {
+	broker := startBroker("")
 	s := source{conn: must(nats.Connect(broker.ClientURL()))}
 	for i, uri := range tables {
 		commit := must(events.NewCommit(uri,

@@ -14,27 +14,20 @@ The quiet table commits under a second flood that waits for nobody, so that its 
 inspect is timed as a whole process, and also lists every file. pylance is timed after its import.
 """
 
-import contextlib
 import json
 import os
-import shutil
 import subprocess
 import time
-import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import psutil
 
 from bench import nats
 from bench.checks import progress, require
+from bench.daemons import BUILT_IN_RESCAN, copies, daemon_on, flood_program, running, wait
 from bench.keeper import peak_memory, pylance
-from bench.run import ROOT
 from bench.targets import Line, megabytes
 
-BUILT_IN_RESCAN = 600
 BUSY_TABLES = 100
 
 
@@ -46,77 +39,12 @@ class Size:
     fragments: int = 100_000
 
 
-def _wait(done: Callable[[], object], what: str, pace: float = 0.05) -> None:
-    deadline = time.monotonic() + 180
-    while not done():
-        require(time.monotonic() < deadline, f"fleet: gave up waiting until {what}")
-        time.sleep(pace)
-
-
-class Daemon:
-    def __init__(self, process: psutil.Popen, log: Path) -> None:
-        self.process, self._log = process, log
-        _wait(lambda: self.logged("ready"), f"the daemon is ready; see {log}", 0.005)
-        self.url = self.logged("serving the status page")[0]["url"]
-
-    def logged(self, message: str) -> list[dict[str, Any]]:
-        whole = self._log.read_text().split("\n")[:-1]
-        return [json.loads(line) for line in whole if f'"msg":"{message}"' in line]
-
-    def metric(self, series: str) -> float:
-        with urllib.request.urlopen(self.url + "/metrics") as page:
-            return next(float(x.split()[-1]) for x in page if x.startswith(series.encode()))
-
-    def cpu(self) -> float:
-        return sum(self.process.cpu_times()[:4])
-
-    def cpu_over(self, seconds: float) -> float:
-        start = self.cpu()
-        time.sleep(seconds)
-        return self.cpu() - start
-
-    def settle(self) -> None:
-        _wait(lambda: self.cpu_over(0.5) < 0.02, "the daemon is idle")
-
-
-@contextlib.contextmanager
-def _process(*command: str | Path, **options: Any) -> Iterator[psutil.Popen]:
-    with psutil.Popen(command, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextlib.contextmanager
-def _daemon(binary: Path, root: Path, home: Path, **triggers: Any) -> Iterator[Daemon]:
-    home.mkdir(exist_ok=True)
-    policy, log = home / "policy.yaml", home / "log"
-    keys = {"state_dir": "state", "listen": "127.0.0.1:0", "tables": [{"path": str(root)}]}
-    policy.write_text(json.dumps({**keys, "triggers": triggers}))
-    command = binary, "run", "--config", policy, "--log-format=json"
-    with log.open("w") as sink, _process(*command, stderr=sink) as process:
-        yield Daemon(process, log)
-
-
-def _fleet(template: Path, root: Path, count: int) -> Path:
-    for i in range(count):
-        table = root / f"group-{i // 100}" / f"table-{i}.lance"
-        shutil.copytree(template, table, copy_function=os.link)
-    return root
-
-
-def _await_first_looks(daemon: Daemon, count: int) -> None:
-    ok = 'lancekeeper_tables{state="ok"}'
-    _wait(lambda: daemon.metric(ok) == count, "all tables are ok", count / 50_000)
-
-
 def _idle(binary: Path, roots: dict[int, Path], scratch: Path, size: Size) -> Iterator[Line]:
     seconds, memory = {}, {}
     for count, root in roots.items():
         start = time.monotonic()
-        with _daemon(binary, root, scratch / f"start-{count}") as daemon:
-            _await_first_looks(daemon, count)
+        with daemon_on(binary, root, scratch / f"start-{count}") as daemon:
+            daemon.await_first_looks(count)
             seconds[count] = time.monotonic() - start
             daemon.settle()
             memory[count] = peak_memory(daemon.process.pid)
@@ -125,16 +53,15 @@ def _idle(binary: Path, roots: dict[int, Path], scratch: Path, size: Size) -> It
             )
             require(not daemon.logged("step done"), "fleet: the tables were not idle")
     few, many = sorted(roots)
-    every = f"@every {size.rescan}s"
-    with _daemon(binary, roots[many], scratch / f"start-{many}", rescan=every) as daemon:
-        _await_first_looks(daemon, many)
+    often = {"rescan": f"@every {size.rescan}s"}
+    with daemon_on(binary, roots[many], scratch / f"start-{many}", triggers=often) as daemon:
+        daemon.await_first_looks(many)
         daemon.settle()
         # The first rescan finds the tables unchanged; any whole period after that holds one.
-        looks = "lancekeeper_looks_total"
-        _wait(lambda: daemon.metric(looks) > many, "a rescan has begun", 1)
-        before = daemon.metric(looks)
+        wait(lambda: daemon.looks() > many, "a rescan has begun", 1)
+        before = daemon.looks()
         period = daemon.cpu_over(size.rescan)
-        looked = daemon.metric(looks) - before
+        looked = daemon.looks() - before
         require(looked > 0.8 * many, f"fleet: a period held {looked} looks at {many} tables")
         peak = max(memory[many], peak_memory(daemon.process.pid))
         workers = len(daemon.process.children())
@@ -156,11 +83,10 @@ def _idle(binary: Path, roots: dict[int, Path], scratch: Path, size: Size) -> It
 
 
 def _events(binary: Path, root: Path, scratch: Path, size: Size) -> Iterator[Line]:
-    program = scratch / "flood"
-    subprocess.run(["go", "build", "-o", program, "./bench/flood"], cwd=ROOT, check=True)
+    program = flood_program(scratch)
     *others, quiet = sorted(root.glob("*/*.lance"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with _process(program, "serve", *others[:BUSY_TABLES], **pipes) as source:
+    with running(program, "serve", *others[:BUSY_TABLES], **pipes) as source:
 
         def ask(line: str) -> float:
             print(line, file=source.stdin, flush=True)
@@ -169,13 +95,12 @@ def _events(binary: Path, root: Path, scratch: Path, size: Size) -> Iterator[Lin
             return float(answer)
 
         url, fifth = source.stdout.readline().strip(), size.events // 5
-        with _process(program, "subscribe", url, **pipes) as bare:
+        with running(program, "subscribe", url, **pipes) as bare:
             count = bare.stdout.readline().strip()
             theirs = sum(ask(f"paced {fifth} {count}") for _ in range(5))
-        with _daemon(
-            binary, root, scratch / "events", filesystem=False, nats={"url": url}
-        ) as daemon:
-            _await_first_looks(daemon, len(others) + 1)
+        triggers = {"filesystem": False, "nats": {"url": url}}
+        with daemon_on(binary, root, scratch / "events", triggers=triggers) as daemon:
+            daemon.await_first_looks(len(others) + 1)
             daemon.settle()
             ours, peaks = 0.0, []
             for _ in range(5):
@@ -226,7 +151,7 @@ def lines(binary: Path, scratch: Path, quick: bool) -> list[Line]:
     template = scratch / "template.lance"
     pylance(binary, "small", template)
     counts = size.tables // 10, size.tables
-    roots = {count: _fleet(template, scratch / f"tables-{count}", count) for count in counts}
+    roots = {count: copies(template, scratch / f"tables-{count}", count) for count in counts}
     os.sync()
     progress("fleet: idle tables")
     found = list(_idle(binary, roots, scratch, size))
