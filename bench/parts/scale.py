@@ -6,6 +6,9 @@ has the built-in policy and an empty state store. Memory is the peak resident si
 CPU and messages are counted over the ten minutes from a daemon's first routine rescan to its
 second, so this part takes over twenty. Messages are those that the NATS server takes from its
 clients plus those that it gives them, so one that goes from a replica to another counts twice.
+
+A rescan asks the kernel about each table's files. Where it has not kept their inodes in memory,
+it reads them from disk, at several times the CPU. The bytes read tell which case was measured.
 """
 
 import contextlib
@@ -60,13 +63,18 @@ def _alone(binary: Path, root: Path, scratch: Path, size: Size) -> list[Line]:
         start_up = time.monotonic() - launched
         looks = daemon.looks()
         _await_rescan(started, size)
+        kernel, read = daemon.process.cpu_times().system, daemon.process.io_counters().read_bytes
         share = daemon.cpu_over(size.rescan) / size.rescan
+        kernel = daemon.process.cpu_times().system - kernel
+        read = daemon.process.io_counters().read_bytes - read
         _require_idle_rescan([daemon], looks, size.alone)
         peak = peak_memory(daemon.process.pid)
     label = f"scale: memory, {size.alone:,} idle tables"
     return [
         Line(label, megabytes(peak), "under 600 MB", peak < 600e6),
         Line("scale: their share of a core", f"{share:.2%}", "under 2%", share < 0.02),
+        Line("  of which in the kernel", f"{kernel / size.rescan:.2%}"),
+        Line("  read from disk meanwhile", megabytes(read)),
         Line("  start-up", f"{start_up:.0f} s"),
     ]
 
