@@ -36,6 +36,8 @@ type rig struct {
 	t      *testing.T
 	runner *Runner
 	ahead  time.Duration
+	// former is the last whole report, which a daemon keeps too.
+	former Report
 }
 
 // newRig takes the body of the policy's defaults.
@@ -83,6 +85,11 @@ func (r *rig) try(rules *policy.Rules) Report {
 	if err != nil {
 		r.t.Fatal(err)
 	}
+	if report.Unchanged {
+		r.former.Looking = 0
+		return r.former
+	}
+	r.former = report
 	return report
 }
 

@@ -236,13 +236,34 @@ func TestStandsDownForAnotherCompactorButNotForItself(t *testing.T) {
 	}
 }
 
-func TestAQuietTableIsNotReadAgainUntilItChanges(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, eagerly)
+func (r *rig) awaitQuiet() {
+	r.t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); r.pass().Looking != 0; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("the table is read at every look")
+			r.t.Fatal("the table is read at every look")
 		}
 	}
+}
+
+func TestAQuietTableIsNotReadAgainUntilItChanges(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}}, eagerly)
+	r.awaitQuiet()
 	r.Append(t, 10)
+	r.expectRuns(r.pass(), policy.OptimizeIndices)
+}
+
+func TestWorkThatWaitsOnAQuietTableStartsInItsTime(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 100, Indices: []string{"btree"}},
+		"cooldown: 1h, optimize_indices: {min_unindexed_rows: 1}, compact: {enabled: false}")
+	r.Append(t, 10)
+	r.expectRuns(r.pass(), policy.OptimizeIndices)
+	r.Append(t, 10)
+	r.awaitQuiet()
+	again, err := r.runner.Run(t.Context(), r.Path, r.rules())
+	must(t, err)
+	if !again.Unchanged || again.Next.IsZero() || len(again.Steps) == 0 || again.Steps[0].Action != policy.OptimizeIndices {
+		t.Fatalf("the repeated report is %+v", again)
+	}
+	r.ahead = 2 * time.Hour
 	r.expectRuns(r.pass(), policy.OptimizeIndices)
 }
