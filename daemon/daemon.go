@@ -143,14 +143,9 @@ func (d *Daemon) Run(ctx context.Context) {
 	if d.member != nil {
 		busy.Go(func() { d.handOver(ctx) })
 	}
-	serve := func(ctx, work context.Context, q *queue, handle func(context.Context, ticket) revisit) {
-		for t, ok := q.next(ctx); ok; t, ok = q.next(ctx) {
-			busy.Go(func() { q.done(t.uri, handle(work, t)) })
-		}
-	}
-	busy.Go(func() { serve(ctx, work, d.queue, d.visit) })
-	busy.Go(func() { serve(ctx, ctx, d.candidates, d.checkCandidate) })
-	busy.Go(func() { serve(ctx, ctx, d.samples, d.sample) })
+	busy.Go(func() { d.queue.serve(ctx, func(t ticket) revisit { return d.visit(work, t) }) })
+	busy.Go(func() { d.candidates.serve(ctx, func(t ticket) revisit { return d.checkCandidate(ctx, t) }) })
+	busy.Go(func() { d.samples.serve(ctx, func(t ticket) revisit { return d.sample(ctx, t) }) })
 	d.log.Info("ready", zap.Strings("roots", d.config().Roots()), zap.String("state_dir", d.config().StateDir))
 	notify(systemd.SdNotifyReady)
 

@@ -178,7 +178,9 @@ type ticket struct {
 // next waits for a table that is due. It is for one goroutine only.
 func (q *queue) next(ctx context.Context) (t ticket, ok bool) {
 	for ctx.Err() == nil {
-		t, wait := q.take()
+		q.mu.Lock()
+		t, wait := q.pop()
+		q.mu.Unlock()
 		if t.uri != "" {
 			return t, true
 		}
@@ -195,10 +197,8 @@ func (q *queue) next(ctx context.Context) (t ticket, ok bool) {
 	return ticket{}, false
 }
 
-// take hands out a table, or says how long it is until one is due. Zero is never.
-func (q *queue) take() (t ticket, soonest time.Duration) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+// pop hands out a table, or says how long it is until one is due. Zero is never.
+func (q *queue) pop() (t ticket, soonest time.Duration) {
 	for _, l := range [2]lane{q.turn, 1 - q.turn} {
 		if len(q.lanes[l]) == 0 || q.out >= q.limit {
 			continue
@@ -231,9 +231,7 @@ type revisit struct {
 	gone bool
 }
 
-func (q *queue) done(uri string, v revisit) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
+func (q *queue) putBack(uri string, v revisit) {
 	it := q.items[uri]
 	now := time.Now()
 	q.out--
@@ -256,7 +254,6 @@ func (q *queue) done(uri string, v revisit) {
 	if v.gone && it.position < 0 {
 		delete(q.items, uri)
 	}
-	q.signal()
 }
 
 // overdue counts the tables that wait for a look, and gives the longest wait.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +20,13 @@ func expectNext(t *testing.T, q *queue, uri string, after time.Duration) {
 	if got, _ := q.next(ctx); got.uri != uri || uri != "" && time.Since(start) != after {
 		t.Fatalf("got %q after %s, want %q after %s", got.uri, time.Since(start), uri, after)
 	}
+}
+
+// done takes a table back without handing out another.
+func (q *queue) done(uri string, v revisit) {
+	ended, end := context.WithCancel(context.Background())
+	end()
+	q.exchange(ended, uri, v)
 }
 
 func numbered(n int) (uris []string) {
@@ -122,6 +130,36 @@ func TestQueue(t *testing.T) {
 					most > want.most {
 					t.Errorf("%d tables over %d seconds, up to %d in one", len(seen), len(perSecond), most)
 				}
+			}
+		},
+		"serving keeps to the limit, and at the end waits for what is out and takes no more": func(t *testing.T, q *queue) {
+			q.addAll(numbered(100), 0)
+			ctx, cancel := context.WithTimeout(t.Context(), 4500*time.Millisecond)
+			defer cancel()
+			start := time.Now()
+			var handled atomic.Int64
+			q.serve(ctx, func(ticket) revisit {
+				time.Sleep(time.Second)
+				handled.Add(1)
+				return revisit{}
+			})
+			if handled.Load() != 10 || time.Since(start) != 5*time.Second {
+				t.Errorf("%d tables in %s, want 10 in 5s", handled.Load(), time.Since(start))
+			}
+		},
+		"serving goes on after the queue has been empty": func(t *testing.T, q *queue) {
+			q.setLimit(1)
+			q.add("a")
+			ctx, cancel := context.WithTimeout(t.Context(), 150*time.Second)
+			defer cancel()
+			handled := 0
+			q.serve(ctx, func(ticket) revisit {
+				time.Sleep(time.Second)
+				handled++
+				return revisit{next: time.Now().Add(time.Minute)}
+			})
+			if handled != 3 {
+				t.Errorf("%d looks, want 3", handled)
 			}
 		},
 		"no more tables are out than the limit": func(t *testing.T, q *queue) {
