@@ -116,3 +116,35 @@ lance.LanceDataset.commit(path, operation, read_version=dataset.version)`, nil)
 		t.Fatalf("the new column adds up to %d", sum)
 	}
 }
+
+func TestFilesOfAColumnThatIsGoneAreNoBackfill(t *testing.T) {
+	for name, code := range map[string]string{
+		"dropped": `
+dataset.add_columns({"twice": "id * 2"})
+dataset.drop_columns(["twice"])`,
+		"restored away": `
+dataset.add_columns({"twice": "id * 2"})
+lance.dataset(path, version=dataset.version - 1).restore()`,
+		"in a rewrite that came too late": `
+dataset.add_columns({"twice": "id * 2"})
+tasks = lance.optimize.Compaction.plan(dataset, {}).tasks
+lance.dataset(path).drop_columns(["twice"])
+tasks[0].execute(dataset)`,
+		"lost to a write": `
+staged = [fragment.merge_columns({"twice": "id * 2"}) for fragment in dataset.get_fragments()]
+lance.write_dataset(dataset.head(1), path, mode="append")
+operation = lance.LanceOperation.Merge([fragment for fragment, _ in staged], staged[0][1])
+try:
+    lance.LanceDataset.commit(path, operation, read_version=dataset.version)
+except OSError as error:
+    assert "conflict" in str(error), error
+else:
+    raise AssertionError("a backfill outlived an append")`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+			r.Run(t, "import lance.optimize\ndataset = lance.dataset(path)"+code, nil)
+			r.expectRuns(r.pass(), policy.Compact)
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -32,7 +33,8 @@ func (t *Table) HasTantivy(ctx context.Context) (bool, error) {
 const mostStagedRead = 64
 
 // Backfill returns when a data file was last staged for a column that s lacks, as add_columns
-// does for each fragment before its one commit. It is zero if that was before since, and in a bucket.
+// does for each fragment before its one commit. It is zero if that was before since or before
+// the last write, and in a bucket.
 func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (time.Time, error) {
 	if store.Remote(s.URI) { // it would take a listing of every data file
 		return time.Time{}, nil
@@ -42,11 +44,41 @@ func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (tim
 		return time.Time{}, err
 	}
 	for _, file := range staged[:min(len(staged), mostStagedRead)] {
-		if slices.ContainsFunc(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx), s.lacksColumn) {
-			return file.ModTime, nil
+		if !s.gainsFrom(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx)) {
+			continue
 		}
+		unchanged, err := t.unchangedSince(ctx, s, file.ModTime)
+		if err != nil || !unchanged {
+			return time.Time{}, err
+		}
+		return file.ModTime, nil
 	}
 	return time.Time{}, nil
+}
+
+// gainsFrom tells a file for a new column from a whole fragment of an earlier schema.
+func (s *Snapshot) gainsFrom(file []Column) bool {
+	absent := func(c Column) bool { return !holds(file, c) }
+	return slices.ContainsFunc(file, s.lacksColumn) && slices.ContainsFunc(s.Columns, absent)
+}
+
+// unchangedSince reports whether s has had the same fragments since then. Any change to them
+// is a backfill's own commit, or one that it would lose to.
+func (t *Table) unchangedSince(ctx context.Context, s *Snapshot, then time.Time) (bool, error) {
+	same := func(a, b Fragment) bool { return bytes.Equal(a.raw, b.raw) }
+	for _, v := range slices.Backward(s.Versions) {
+		m, err := t.readVersion(ctx, v, withFragments)
+		if errors.Is(err, fs.ErrNotExist) {
+			return false, nil
+		}
+		if err != nil || !slices.EqualFunc(m.Fragments, s.Fragments, same) {
+			return false, err
+		}
+		if !v.Time.After(then) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // unnamedData lists the recent data files that s does not name, newest first.
@@ -74,6 +106,8 @@ func (t *Table) unnamedData(ctx context.Context, s *Snapshot, since time.Time) (
 	return recent, err
 }
 
-func (s *Snapshot) lacksColumn(c Column) bool {
-	return !slices.ContainsFunc(s.Columns, func(own Column) bool { return own.id == c.id })
+func (s *Snapshot) lacksColumn(c Column) bool { return !holds(s.Columns, c) }
+
+func holds(columns []Column, c Column) bool {
+	return slices.ContainsFunc(columns, func(own Column) bool { return own.id == c.id })
 }
