@@ -39,12 +39,12 @@ test-race:
 test-engines:
 	go test -count 1 -timeout 1h ./internal/engine -run 'TestEveryRelease' -every-release
 
-# Every test of buckets on Azure and GCS too. "make test" takes the chief ones there.
-.PHONY: test-clouds
-test-clouds:
-	go test -count 1 -timeout 1h ./e2e ./internal/store -run TestBucket -every-cloud
+# The costly tests at their full size, and every test of buckets on Azure and GCS too.
+.PHONY: test-long
+test-long:
+	go test -count 1 -timeout 2h ./e2e ./internal/store ./internal/pass ./internal/engine -long $(LONG)
 
-# Every client with and without the daemon. "make test" takes three of them. Needs Node, a JDK, Maven and a word list.
+# Every client with and without the daemon. "make test" takes two of them. Needs Node, a JDK, Maven and a word list.
 # CLIENTS passes flags, such as CLIENTS='-run /JVM -seed 2'.
 test-clients:
 	go test -count 1 -timeout 2h -v ./matrix -all $(CLIENTS)

@@ -129,11 +129,12 @@ func TestBucketAServerThatIgnoresConditionalWritesGetsNoCommit(t *testing.T) {
 	})
 }
 
-func TestBucketAThrottledPruneOf5000VersionsFinishes(t *testing.T) {
+func TestBucketAThrottledPruneOfThousandsOfVersionsFinishes(t *testing.T) {
 	lancetest.OnClouds(t, func(t *testing.T, cloud *lancetest.Cloud) {
 		h := newBucketHost(t, cloud.Start(t))
 		tb := h.create("t.lance", small)
-		h.addVersions(tb, 5000)
+		versions := lancetest.Size[uint64](1200, 5000)
+		h.addVersions(tb, versions)
 		// The first requests of each kind are refused too, so that a slow machine is throttled as well.
 		var listings, deletes, refused atomic.Int64
 		limit := rate.NewLimiter(3500, 100)
@@ -151,7 +152,7 @@ func TestBucketAThrottledPruneOf5000VersionsFinishes(t *testing.T) {
 		h.do(0, "prune", tb.Path, "--keep", "0s", "--allow-short-retention")
 		requests := h.proxy.Take()
 		t.Logf("%d requests, %d of them deletes; %d refused", len(requests), deletes.Load(), refused.Load())
-		if got := h.inspect(tb.Path); got.Versions != 2 || got.Version != 5002 || deletes.Load() <= 6 {
+		if got := h.inspect(tb.Path); got.Versions != 2 || got.Version != versions+2 || deletes.Load() <= 6 {
 			t.Errorf("%+v", got)
 		}
 		tb.Check(t)

@@ -96,7 +96,7 @@ func (b *browser) click(selector string) {
 	b.eval(fmt.Sprintf(`document.querySelector(%q).click()`, selector))
 }
 
-func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
+func TestTheStatusPageWithThousandsOfTablesAndATrickyName(t *testing.T) {
 	const shown = `<img src=x onerror="document.title='run'"> "a" & 'b' #?%20`
 	const name = shown + ".lance"
 	b := openBrowser(t)
@@ -109,7 +109,9 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 	must(t, os.Rename(tb.Path, tricky))
 	manifests, err := filepath.Glob(filepath.Join(c.create("t0.lance", lancetest.Spec{Rows: 10}).Path, "_versions", "*.manifest"))
 	must(t, err)
-	for i := 1; i < 9999; i++ {
+	thousands := lancetest.Size(1, 10)
+	last := thousands*1000 - 2
+	for i := 1; i <= last; i++ {
 		dir := filepath.Join(c.root, fmt.Sprintf("t%d.lance", i), "_versions")
 		must(t, os.MkdirAll(dir, 0o755))
 		must(t, os.Link(manifests[0], filepath.Join(dir, filepath.Base(manifests[0]))))
@@ -122,15 +124,15 @@ func TestTheStatusPageWithTenThousandTablesAndATrickyName(t *testing.T) {
 	b.do(chromedp.SendKeys("#token", "wrong\n"))
 	b.await("#notices", "not the daemon's token")
 	b.do(chromedp.SendKeys("#token", c.token+"\n"))
-	b.await("#states", "10,000 ok")
+	b.await("#states", fmt.Sprintf("%d,000 ok", thousands))
 	b.await("#tables tbody tr:first-child a", shown)
 	b.click(`[data-key="Next"]`)
-	b.await("#pager", "51 to 100 of 10,000")
+	b.await("#pager", fmt.Sprintf("51 to 100 of %d,000", thousands))
 	if rows := b.eval(`document.querySelectorAll("#tables tbody tr").length`); rows != "50" {
 		t.Errorf("%s rows are on the page", rows)
 	}
-	b.do(chromedp.SendKeys("#search", "T9998"))
-	b.await("#tables tbody tr:only-child", "t9998")
+	b.do(chromedp.SendKeys("#search", fmt.Sprint("T", last)))
+	b.await("#tables tbody tr:only-child", fmt.Sprint("t", last))
 
 	b.click(".brand")
 	b.click(`#tables a[title*="onerror"]`)

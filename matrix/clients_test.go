@@ -58,7 +58,7 @@ var clients = []client{
 	always(pythonClient("0.30.2", "4")),
 	pythonClient("0.32.0", "6"),
 	pythonClient("0.33.0", "7"),
-	always(pythonClient("0.34.0", "8")),
+	pythonClient("0.34.0", "8"),
 	pythonClient("0.36.0", "9"),
 	pythonClient("0.37.1", "10"),
 	pythonClient("0.38.0", "11"),

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"flag"
 	"net/http"
 	"strings"
 	"sync"
@@ -25,8 +24,6 @@ type Cloud struct {
 // notices says where a server publishes its bucket notifications, if anywhere.
 type notices struct{ natsURL, subject string }
 
-var everyCloud = flag.Bool("every-cloud", false, "run every test of buckets on Azure and GCS, and not only the chief ones")
-
 // OnAllClouds runs a test on each cloud.
 func OnAllClouds(t *testing.T, test func(*testing.T, *Cloud)) {
 	for _, cloud := range []*Cloud{S3, Azure, GCS} {
@@ -34,9 +31,9 @@ func OnAllClouds(t *testing.T, test func(*testing.T, *Cloud)) {
 	}
 }
 
-// OnClouds is OnAllClouds with -every-cloud. Without that flag it takes S3 alone.
+// OnClouds is OnAllClouds with -long. Without that flag it takes S3 alone.
 func OnClouds(t *testing.T, test func(*testing.T, *Cloud)) {
-	if *everyCloud {
+	if *long {
 		OnAllClouds(t, test)
 		return
 	}

@@ -56,9 +56,11 @@ func TestATableThatIsBeingCopiedInLosesNothing(t *testing.T) {
 			rand.New(rand.NewPCG(1, 2)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 		},
 	}
-	for _, tool := range []string{"cp -a", "mv"} {
-		for name, order := range orders {
+	usual := map[string][]string{"cp -a": {"manifests last", "by name"}, "mv": {"at random"}}
+	for tool, some := range usual {
+		for _, name := range lancetest.Size(some, slices.Sorted(maps.Keys(orders))) {
 			t.Run(tool+"/"+name, func(t *testing.T) {
+				order := orders[name]
 				source := backup(t)
 				want := regularFiles(t, source.Path)
 				names := slices.Collect(maps.Keys(want))

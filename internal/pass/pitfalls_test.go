@@ -17,14 +17,15 @@ const keepingNothing = "prune: {keep: 0, cooldown: 0, allow_short_retention: tru
 func TestManifestsLevelOffUnderDeleteThenAdd(t *testing.T) {
 	r := wide(t, "cooldown: 0, "+keepingNothing, 1, 500, 10)
 	var peaks [2]struct{ fragments, manifests int64 }
-	for round := range 60 {
+	rounds := lancetest.Size(20, 60)
+	for round := range rounds {
 		r.Run(t, `
 import random
 d = lance.dataset(path)
 for id in random.Random(d.version).choices(range(500), k=50):
     d.delete(f"id = {id}")
     d.insert(pa.table({"id": [id], "blob": [b"new"]}))`, nil)
-		snap, peak := r.snapshot(), &peaks[round/30]
+		snap, peak := r.snapshot(), &peaks[round*2/rounds]
 		var bytes int64
 		for _, v := range snap.Versions {
 			bytes += v.Size
