@@ -18,9 +18,11 @@ var namespaced = regexp.MustCompile(`^[0-9a-f]{8}_(.+\$.+)$`)
 // byName puts LanceDB's full name for a table in the place of its directory's.
 func byName(uri string) string {
 	dir, name := path.Split(uri)
-	parts := namespaced.FindStringSubmatch(name)
-	if parts != nil {
-		return dir + parts[1]
+	if strings.Contains(name, "$") { // far cheaper than the pattern, and asked several times for each look
+		parts := namespaced.FindStringSubmatch(name)
+		if parts != nil {
+			return dir + parts[1]
+		}
 	}
 	if name == tableSuffix {
 		return uri
