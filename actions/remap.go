@@ -16,6 +16,8 @@ import (
 
 var errBehind = errors.New("the reuse index must stay")
 
+const mostRemapRounds = 4
+
 // remapper rebuilds the segments that may hold old row addresses, and then
 // drops the reuse index. The table is right after each of its commits, so it
 // can die anywhere.
@@ -35,6 +37,19 @@ func remap(ctx context.Context, t Target, work plan.Remap) (Result, error) {
 			return Result{}, indexError(update.Name, err)
 		}
 	}
+	err := r.settle(ctx)
+	// A fragment that writers have emptied can cast doubt on more segments than it did at first.
+	for round := 1; round < mostRemapRounds && errors.Is(err, errBehind); round++ {
+		err = r.settle(ctx)
+	}
+	result := Result{Figures: map[string]int64{"segments_rebuilt": int64(len(r.rebuilt))}}
+	if err == nil {
+		result.Figures["reuse_versions_dropped"] = int64(t.Snapshot.Reuse.Len())
+	}
+	return result, err
+}
+
+func (r *remapper) settle(ctx context.Context) error {
 	snap, behind, err := r.read(ctx, 0)
 	if err == nil {
 		err = r.rebuild(ctx, snap, behind)
@@ -42,11 +57,7 @@ func remap(ctx context.Context, t Target, work plan.Remap) (Result, error) {
 	if err == nil {
 		err = r.drop(ctx)
 	}
-	result := Result{Figures: map[string]int64{"segments_rebuilt": int64(len(r.rebuilt))}}
-	if err == nil {
-		result.Figures["reuse_versions_dropped"] = int64(t.Snapshot.Reuse.Len())
-	}
-	return result, err
+	return err
 }
 
 // read returns a version of the table, and its segments that are not provably

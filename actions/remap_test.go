@@ -88,3 +88,19 @@ func TestADropOntoAStaleSegmentIsMended(t *testing.T) {
 	}
 	tb.Check(t)
 }
+
+// The first rebuild takes the vanished fragment out of the index, which casts doubt on the later segment.
+func TestARemapEndsThoughAWriterHasEmptiedACompactedFragment(t *testing.T) {
+	tb := lancetest.Lance(t).Create(t, filepath.Join(lancetest.TempDir(t), "t.lance"),
+		lancetest.Spec{Rows: 800, RowsPerFragment: 200, Indices: []string{"btree"}})
+	tb.Compact(t, true, 0, 1)
+	tb.Compact(t, true, 2, 3)
+	tb.Append(t, 10)
+	tb.Optimize(t, 0)
+	tb.Delete(t, 0, 400)
+	result, err := Do(t.Context(), target(t, tb.Path), plan.Remap{})
+	if err != nil || target(t, tb.Path).Snapshot.Reuse != nil {
+		t.Fatalf("got %+v, %v", result, err)
+	}
+	tb.Check(t)
+}
