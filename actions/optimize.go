@@ -63,7 +63,7 @@ func countUpdates(ctx context.Context, t Target, work plan.OptimizeIndices, resu
 			continue
 		}
 		before := findIndex(t.Snapshot, update.Name)
-		if untouched(before, findIndex(after, update.Name)) {
+		if untouched(before, findIndex(after, update.Name)) && !after.Overtook(t.Snapshot, before) {
 			result.IndexErrors[update.Name] = fmt.Errorf("the engine passed over it, as it does with an index that it cannot open; %s",
 				plan.RebuildAdvice(t.Snapshot.URI, before))
 			continue

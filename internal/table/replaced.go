@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -29,6 +30,23 @@ func (m *Manifest) findReplaced(x Index) (fragments []uint32) {
 		}
 	}
 	return fragments
+}
+
+// Overtook reports whether x lacked fragments of an earlier version, and each has since gone or
+// had columns written anew. Lance then drops a segment that was built for them.
+func (s *Snapshot) Overtook(earlier *Snapshot, x Index) bool {
+	lacked := map[uint32]Fragment{}
+	for _, f := range earlier.Fragments {
+		if x.SegmentOf(f.ID) < 0 {
+			lacked[f.ID] = f
+		}
+	}
+	d := &decoder{}
+	same := func(a, b field) bool { return bytes.Equal(a.b, b.b) }
+	return len(lacked) > 0 && !slices.ContainsFunc(s.Fragments, func(f Fragment) bool {
+		was, found := lacked[f.ID]
+		return found && slices.EqualFunc(d.all(was.raw, fragmentDataFile), d.all(f.raw, fragmentDataFile), same)
+	})
 }
 
 // subtree returns the ids of a column and of those below it. A data file may list only the leaves.
