@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
-	"hash/crc32"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -131,10 +131,11 @@ func (q *queue) addAll(uris []string, within time.Duration) {
 	defer q.mu.Unlock()
 	now := time.Now()
 	seconds := min(len(q.items)/routineRate, int(within/time.Second))
-	for _, it := range q.items {
-		// A table keeps its slot, so that its looks are evenly spaced. Whole
-		// seconds let one wake-up serve many tables.
-		slot := time.Duration(crc32.ChecksumIEEE([]byte(it.uri))%uint32(max(seconds, 1))) * time.Second
+	// In this order a table's slot hardly moves, so its looks are evenly spaced, and it shares
+	// the slot with its neighbours on the disk. Whole seconds let one wake-up serve many tables.
+	for i, uri := range slices.Sorted(maps.Keys(q.items)) {
+		it := q.items[uri]
+		slot := time.Duration(i*seconds/len(q.items)) * time.Second
 		it.stale = true
 		q.schedule(it, latest(now.Add(slot), it.rest), routine)
 	}

@@ -4,7 +4,13 @@ type itemHeap []*item
 
 func (h itemHeap) Len() int { return len(h) }
 
-func (h itemHeap) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
+// Less keeps neighbours on the disk together, which spares the kernel's caches.
+func (h itemHeap) Less(i, j int) bool {
+	if h[i].due.Equal(h[j].due) {
+		return h[i].uri < h[j].uri
+	}
+	return h[i].due.Before(h[j].due)
+}
 
 func (h itemHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

@@ -116,15 +116,20 @@ func TestQueue(t *testing.T) {
 				t.Errorf("the committed table's turns: %v", order)
 			}
 		},
-		"a rescan is spread over its time": func(t *testing.T, q *queue) {
+		"a rescan is spread over its time, in the order of the names": func(t *testing.T, q *queue) {
 			for _, want := range []struct{ seconds, most int }{{1, 10_000}, {100, 150}} {
 				q.addAll(numbered(10_000), 100*time.Second)
 				perSecond, seen := map[int64]int{}, map[string]bool{}
+				last := ""
 				for range 10_000 {
 					got, _ := q.next(t.Context())
 					q.done(got.uri, revisit{})
 					perSecond[time.Now().Unix()]++
 					seen[got.uri] = true
+					if got.uri < last {
+						t.Fatalf("%s came after %s", got.uri, last)
+					}
+					last = got.uri
 				}
 				if most := slices.Max(slices.Collect(maps.Values(perSecond))); len(seen) != 10_000 || len(perSecond) != want.seconds ||
 					most > want.most {
