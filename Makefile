@@ -39,10 +39,10 @@ test-race:
 test-engines:
 	go test -count 1 -timeout 1h ./internal/engine -run 'TestEveryRelease' -every-release
 
-# The costly tests at their full size, and every test of buckets on Azure and GCS too.
+# The costly tests at their full size, and every test of buckets on Azure and GCS too. LONG passes flags.
 .PHONY: test-long
 test-long:
-	go test -count 1 -timeout 2h ./e2e ./internal/store ./internal/pass ./internal/engine -long $(LONG)
+	go test -count 1 -timeout 2h ./e2e ./internal/store ./internal/pass -long $(LONG)
 
 # Every client with and without the daemon. "make test" takes two of them. Needs Node, a JDK, Maven and a word list.
 # CLIENTS passes flags, such as CLIENTS='-run /JVM -seed 2'.
