@@ -51,7 +51,7 @@ func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.S
 		return Outlook{}, err
 	}
 	use, found, err := p.reclaimable(ctx, plan.Foresee(in))
-	return Outlook{Disk: use, Reclaimable: found, Clients: plan.Decide(p.input()).Clients}, err
+	return Outlook{Disk: use, Reclaimable: found, Clients: plan.ClientsOf(p.input())}, err
 }
 
 func (p *pass) reclaimable(ctx context.Context, forecast plan.Forecast) (table.DiskUse, Reclaimable, error) {

@@ -57,6 +57,15 @@ func Decide(in Input) Plan {
 	return p.accessible(plan)
 }
 
+// ClientsOf is that part of Decide alone, which spares planning a compaction.
+func ClientsOf(in Input) policy.Clients {
+	p := newPlanner(in)
+	if p.refusal() != "" {
+		return policy.Clients{}
+	}
+	return p.clients()
+}
+
 // decide asks an action what the table needs, and then the gates whether that may start now.
 func (p *planner) decide(row row) Decision {
 	p.row = row

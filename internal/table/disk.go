@@ -95,7 +95,7 @@ func (t *Table) RankedDiskUse(ctx context.Context, s *Snapshot, rank func(versio
 // claims passes over versions that vanish and bases that cannot be found, so
 // it serves for figures and never for deletion.
 func (t *Table) claims(ctx context.Context, s *Snapshot, rank func(version uint64) int) (*FileSet, error) {
-	set := newFileSet(t.locator())
+	set := newFileSet(t.locator(), len(s.Fragments))
 	versions := slices.SortedFunc(slices.Values(s.Versions), func(a, b Version) int { return rank(a.Number) - rank(b.Number) })
 	err := t.eachManifest(ctx, versions, func(m *Manifest, err error) error {
 		if err == nil {

@@ -48,7 +48,7 @@ func (t *Table) Leftovers(ctx context.Context, s *Snapshot, before time.Time) ([
 
 // oldFiles lists those that s does not name.
 func (t *Table) oldFiles(ctx context.Context, s *Snapshot, before time.Time) ([]Leftover, error) {
-	latest := newFileSet(t.locator())
+	latest := newFileSet(t.locator(), len(s.Fragments))
 	err := latest.add(&s.Manifest, 0)
 	if err != nil {
 		return nil, err

@@ -32,14 +32,15 @@ type claim struct {
 	size int64
 }
 
-func newFileSet(l *locator) *FileSet {
-	return &FileSet{locator: l, named: map[place]claim{}, fragments: map[uint64][]byte{}}
+// newFileSet makes room for about so many fragments.
+func newFileSet(l *locator, fragments int) *FileSet {
+	return &FileSet{locator: l, named: make(map[place]claim, fragments), fragments: make(map[uint64][]byte, fragments)}
 }
 
 // Needed returns all that the given versions of the main branch name. It fails
 // unless it has understood them all.
 func (t *Table) Needed(ctx context.Context, versions []Version) (*FileSet, error) {
-	set := newFileSet(t.locator())
+	set := newFileSet(t.locator(), 0)
 	err := t.eachManifest(ctx, versions, func(m *Manifest, err error) error {
 		if err != nil {
 			return err

@@ -32,7 +32,7 @@ func (a *Anchor) Unclaimed(ctx context.Context, outputs []string) ([]string, err
 // NeverCommitted returns those of a job's outputs that no version from planned to latest names.
 // It fails if one of these is gone, since a branch or a clone may have been made of it.
 func (t *Table) NeverCommitted(ctx context.Context, planned, latest *Snapshot, outputs []string) ([]string, error) {
-	ends := newFileSet(t.locator())
+	ends := newFileSet(t.locator(), 0)
 	err := cmp.Or(ends.add(&planned.Manifest, 0), ends.add(&latest.Manifest, 0))
 	outputs = slices.DeleteFunc(slices.Clone(outputs), ends.Has)
 	if err != nil || len(outputs) == 0 {
