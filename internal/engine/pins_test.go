@@ -77,9 +77,44 @@ func TestUnindexedFragmentsMoveOnlyDeferredOnceThereIsAReuseIndex(t *testing.T) 
 	s.Append(t, 10)
 	_, err := pinned.Compact(t.Context(), s.latest(), groups([]uint32{4, 5}), false)
 	wantText(t, err, "reuse")
+	before := s.read()
 	s.compact(true, []uint32{4, 5})
-	equal(t, "reuse versions", s.read().Reuse.Len(), 2)
+	equal(t, "fragments", s.fragments(), []uint32{2, 3, 6})
+	equal(t, "the reuse index, by which readers key their caches", s.read().Reuse.UUID, before.Reuse.UUID)
+	s.Check(t)
 	s.optimize(0)
+	s.Check(t)
+}
+
+func TestAnUnrecordedMoveAndAnIndexUpdateOfItsRowsNeverBothCommit(t *testing.T) {
+	for _, indexFirst := range []bool{true, false} {
+		s := create(t, "btree", "fts")
+		s.compact(true, []uint32{0, 1})
+		s.Append(t, 10)
+		s.Append(t, 10)
+		at := s.latest()
+		var err error
+		if indexFirst {
+			s.optimize(0)
+			_, err = pinned.Compact(t.Context(), at, groups([]uint32{4, 5}), true)
+		} else {
+			s.compact(true, []uint32{4, 5})
+			_, err = pinned.OptimizeIndices(t.Context(), at, engine.Optimize{Names: []string{"btree_idx", "fts_idx"}})
+		}
+		equal(t, "the second is a conflict", errors.Is(err, engine.ErrConflict), true)
+		s.Check(t)
+	}
+}
+
+func TestUnindexedRowsThatTheReuseIndexHasMovedStayOnItsRecord(t *testing.T) {
+	s := create(t, "btree")
+	s.Append(t, 10)
+	s.Append(t, 10)
+	s.compact(true, []uint32{0, 1}, []uint32{3, 4})
+	s.Append(t, 10)
+	s.compact(true, []uint32{6, 7})
+	equal(t, "reuse versions", s.read().Reuse.Len(), 2)
+	equal(t, "disturbed", s.read().Disturbed(), false)
 	s.Check(t)
 }
 

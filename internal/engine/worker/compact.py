@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import lance
+from lance import LanceOperation
 from lance.optimize import Compaction, CompactionTask
 
 from . import carry, release
@@ -35,7 +36,7 @@ def compact(
     intact = untouched(table, dataset, groups)
     if not carries or len(intact) == len(groups):
         try:
-            return commit(dataset, rewrites, intact, defer)
+            return commit(table, dataset, rewrites, intact, defer)
         except OSError as error:
             # Where the reservation fails, Lance removes the output.
             if not (carries and past_reservation(error)):
@@ -57,12 +58,37 @@ def untouched(table: Table, planned: lance.LanceDataset, groups: list[dict[str, 
 
 
 def commit(
-    dataset: lance.LanceDataset, rewrites: list[Any], chosen: list[int], defer: bool
+    table: Table, dataset: lance.LanceDataset, rewrites: list[Any], chosen: list[int], defer: bool
 ) -> Result:
     if not chosen:
         raise TableChangedError("a writer deleted rows from the fragments during their compaction")
-    release.commit_compaction(dataset, [rewrites[number] for number in chosen], defer)
+    rewrites = [rewrites[number] for number in chosen]
+    if defer and needs_no_record(dataset, rewrites):
+        dataset = commit_unrecorded(table, dataset, rewrites)
+    else:
+        release.commit_compaction(dataset, rewrites, defer)
     return {"version": dataset.version, "groups": chosen}
+
+
+def needs_no_record(dataset: lance.LanceDataset, rewrites: list[Any]) -> bool:
+    """Is set where Lance would add to the reuse index in vain, and so empty the readers' caches."""
+    if not release.RECORDS_EVERY_MOVE or not carry.reuse_ids(dataset):
+        return False
+    sources = {source.id: source for rewrite in rewrites for source in rewrite.original_fragments}
+    return not carry.coverage(dataset, sources)
+
+
+def commit_unrecorded(
+    table: Table, dataset: lance.LanceDataset, rewrites: list[Any]
+) -> lance.LanceDataset:
+    """Lance numbers the output, and refuses the commit if an index has taken the rows meanwhile."""
+    groups = [LanceOperation.RewriteGroup(r.original_fragments, r.new_fragments) for r in rewrites]
+    return lance.LanceDataset.commit(
+        dataset,
+        LanceOperation.Rewrite(groups, []),
+        read_version=dataset.version,
+        storage_options=table.storage_options,
+    )
 
 
 class Planner:

@@ -27,6 +27,8 @@ BUILDS_IN_PARTS = MAJOR >= 13
 COPIES_PAGES = MAJOR >= 13
 # OptimizeIndices has a plan, tasks and a commit.
 OPTIMIZES_IN_STAGES = MAJOR >= 15
+# A deferred compaction is added to a reuse index that exists, even if no index has its rows.
+RECORDS_EVERY_MOVE = MAJOR >= 15
 # Before, a sound n-gram index finds nothing for a pattern without three plain letters in a row.
 NGRAMS_FIND_ANY_TEXT = MAJOR >= 15
 
