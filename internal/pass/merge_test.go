@@ -79,3 +79,31 @@ dataset.commit_existing_index_segments("ivf_pq_idx", "vector", parts)`, map[stri
 	}
 	r.Check(t)
 }
+
+func TestACrowdedTableHasItsSegmentsJoinedAndIsCompactedAtOnce(t *testing.T) {
+	const wideRows = `
+import random
+def batch(lo, hi):
+    payloads = [random.Random(i).randbytes(12_000) for i in range(lo, hi)]
+    return rows(lo, hi).select(["id"]).append_column("payload", pa.array(payloads))
+`
+	r := create(t, lancetest.Spec{Rows: 1}, everyRow+", stale_handles: false")
+	r.Run(t, wideRows+`
+ds = lance.write_dataset(batch(0, 100), path, mode="overwrite")
+ds.create_scalar_index("id", "BTREE")
+for start in range(100, 3300, 800):
+    ds = lance.write_dataset(batch(start, min(start + 800, 3200)), path, mode="append", max_rows_per_file=100)
+    ds.optimize.optimize_indices(num_indices_to_merge=0)`, nil)
+	r.expectRuns(r.pass())
+
+	r.Run(t, wideRows+`lance.write_dataset(batch(3200, 3300), path, mode="append")`, nil)
+	report := r.pass()
+	r.expectRuns(report, policy.OptimizeIndices, policy.Compact)
+	var right bool
+	r.Run(t, wideRows+`
+found = lance.dataset(path).to_table(filter="id >= 0")
+result = found.sort_by("id").to_pylist() == batch(0, 3300).to_pylist()`, &right)
+	if report.Table.Fragments != 1 || report.Table.UnindexedRows != 0 || !right {
+		t.Fatalf("left %+v; the rows are right: %t", report.Table, right)
+	}
+}

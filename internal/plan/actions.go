@@ -17,12 +17,14 @@ type row struct {
 
 var sweepRow = row{action: policy.Sweep, propose: (*planner).sweep}
 
+func compactRow() row { return row{action: policy.Compact, propose: (*planner).compact, yields: true} }
+
 // rows are in the order in which they are decided, since a later one may go by
 // an earlier one's decision. policy.Actions has the order in which they run.
 var rows = []row{
 	{action: policy.OptimizeIndices, propose: (*planner).optimizeIndices, yields: true, mends: true},
 	{action: policy.CreateIndex, propose: (*planner).createIndex, mends: true},
-	{action: policy.Compact, propose: (*planner).compact, yields: true},
+	compactRow(),
 	{action: policy.Remap, propose: (*planner).remap, missed: (*planner).remapNeed, mends: true},
 	{action: policy.Snapshot, propose: (*planner).snapshot},
 	{action: policy.Prune, propose: (*planner).prune},

@@ -43,6 +43,9 @@ func (p *planner) compact(forced bool) Proposal {
 		own.Reason += fmt.Sprintf("; withheld for %s in other base paths, since Lance would move their rows into the table's own; "+
 			"compact them with the application, or set compact.enabled to false", words.Count(due.placed, "fragment"))
 	}
+	if !own.Runs() && picker.SparesSmall {
+		own.Next = earliest(own.Next, p.History.Deletes[0].Add(tuning.SteadyFor))
+	}
 	return p.noteContest(own, picker)
 }
 
@@ -60,10 +63,28 @@ func (p *planner) duePicker(forced bool) pick.Picker {
 	}
 	t.Count = int(s.MinSmallFragments)
 	t.DeletedRatio = s.DeletedRatio
+	t.SparesSmall = p.sparesSmall()
 	if s.IndexedToo {
 		return pick.Due(t)
 	}
 	return pick.Uncrowded(t, p.Table)
+}
+
+// sparesSmall judges small fragments together while writers keep deleting. One after
+// the other would pass deleted_ratio, and each time readers would load every index anew.
+func (p *planner) sparesSmall() bool {
+	s := p.Settings.Compact
+	if s.OwnThreshold || !p.deletesSteadily() || len(p.Table.Indices) == 0 {
+		return false
+	}
+	var rows, deleted int64
+	for _, f := range p.Table.Fragments {
+		if p.isSmall(f) {
+			rows += f.Rows
+			deleted += f.Deleted
+		}
+	}
+	return float64(deleted) <= s.DeletedRatio*float64(rows)
 }
 
 // aroundIndexing proposes what is worth doing just before or after an index update,
@@ -89,6 +110,9 @@ func (p *planner) aroundIndexing(due pick.Picker, isDue bool) Proposal {
 	c := p.choose(with)
 	if !isDue && !p.crowded(c) && c.remapBytes > max(tuning.TinyFragment, tuning.WholeRewrites*c.bytes()) {
 		return Proposal{} // the next merge of these segments makes it no dearer
+	}
+	if !isDue && !p.crowded(c) && !c.allFresh() && p.remapping(c).deferred {
+		return Proposal{} // readers would load every index anew
 	}
 	proposal, _ := p.proposeCompaction(c)
 	if !isDue {

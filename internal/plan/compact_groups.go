@@ -60,7 +60,7 @@ func (p *planner) choose(with pickers) choice {
 		}
 	}
 	if with.scattered != nil {
-		groups = append(groups, with.scattered.Scattered(movable, groups)...)
+		groups = append(groups, p.scattered(*with.scattered, movable, groups)...)
 	}
 	groups = pick.InOrder(pick.Within(min(p.budget(policy.Compact), p.slice()), groups))
 	for _, group := range groups {
@@ -73,6 +73,16 @@ func (p *planner) choose(with pickers) choice {
 		c.priceRemap(p.Table, groups)
 	}
 	return c
+}
+
+// scattered leaves out the rows at the end that await their index update, since they are together already.
+func (p *planner) scattered(picker pick.Picker, runs, chosen []pick.Run) []pick.Run {
+	last := len(runs) - 1
+	if last < 0 || len(p.Table.Indices) == 0 || runs[last].Indexed() {
+		return picker.Scattered(runs, chosen)
+	}
+	inLast := func(group pick.Run) bool { return group.Fragments[0].ID >= runs[last].Fragments[0].ID }
+	return picker.Scattered(runs[:last], slices.DeleteFunc(slices.Clone(chosen), inLast))
 }
 
 func (c *choice) priceRemap(snap *table.Snapshot, groups []pick.Run) {
@@ -168,7 +178,7 @@ func (p *planner) whyRemapAtOnce(c choice) string {
 	bar := p.deferralBar()
 	// Only a deferred compaction can win against deletes.
 	mayLose := p.deletesSteadily() || p.History.Contested != nil || c.wasteful && c.remapBytes >= tuning.LargeRemap
-	pays := c.remapBytes > tuning.DeferFactor*c.movedBytes || p.Table.Reuse != nil || mayLose
+	needed := p.Table.Reuse != nil || mayLose
 	switch {
 	case mode == policy.DeferNever:
 		return "defer_index_remap is false"
@@ -178,8 +188,11 @@ func (p *planner) whyRemapAtOnce(c choice) string {
 		return "the reuse index is at twice max_reuse_versions"
 	case mode == policy.DeferAlways:
 		return ""
-	case !pays:
+	case !needed && c.remapBytes <= tuning.DeferFactor*c.movedBytes:
 		return "deferring would write no less"
+	case !needed && c.remapBytes <= c.bytes():
+		// To catch up later takes several times the CPU, and readers pay meanwhile.
+		return "that is the smaller part of the work"
 	case p.Settings.Timing[policy.Remap].Disabled:
 		return "remap is disabled"
 	case !p.clientsHave(lance.SafeReuse):

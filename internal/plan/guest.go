@@ -125,11 +125,15 @@ func (p *planner) spareHandles(d Decision) Decision {
 
 func (p *planner) smallFragments() (small int) {
 	for _, f := range p.Table.Fragments {
-		if f.LiveBytes() < p.Settings.Compact.TargetSize/tuning.FullDivisor && f.Live() < tuning.FullRows {
+		if p.isSmall(f) {
 			small++
 		}
 	}
 	return small
+}
+
+func (p *planner) isSmall(f table.Fragment) bool {
+	return f.LiveBytes() < p.Settings.Compact.TargetSize/tuning.FullDivisor && f.Live() < tuning.FullRows
 }
 
 // writesSteadily reports whether another write is likely to follow at once, and so to refresh the handle.

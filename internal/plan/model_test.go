@@ -38,6 +38,8 @@ type model struct {
 	// cover. indexBytes then adds up what updates wrote. Both go by index type.
 	weights    map[string]float64
 	indexBytes map[string]int64
+	// sizes, if set, takes the place of weights.
+	sizes func(kind string, covered int64) int64
 }
 
 var usualWeights = map[string]float64{table.BTree: 0.015, table.ZoneMap: 0.001, table.FullText: 0.06, table.Vector: 0.02}
@@ -110,6 +112,9 @@ func (m *model) segment(kind string, covered *roaring.Bitmap) table.Segment {
 	s := table.Segment{UUID: m.newUUID(), Fragments: covered, Built: m.Version, Format: format}
 	if s.Bytes = int64(m.weights[kind] * float64(m.bytesIn(covered))); kind == table.Vector {
 		s.Metadata = ivfPQ
+	}
+	if m.sizes != nil {
+		s.Bytes = m.sizes(kind, m.bytesIn(covered))
 	}
 	return s
 }
@@ -185,8 +190,19 @@ func (m *model) acceptable(step plan.Compact) error {
 	return nil
 }
 
+// named reports whether an index has a fragment's rows, or the reuse index has moved them.
+func (m *model) named(f table.Fragment) bool {
+	for i := range m.Reuse.Len() {
+		if slices.ContainsFunc(m.Reuse.Versions[i].Moves, func(move table.Move) bool { return move.New.Contains(f.ID) }) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(m.Indices, func(x table.Index) bool { return x.SegmentOf(f.ID) >= 0 })
+}
+
 func (m *model) compact(groups []plan.Group, deferred bool) {
 	version := table.ReuseVersion{Before: m.Version}
+	recorded := slices.ContainsFunc(slices.Concat(groups...), m.named)
 	for _, group := range groups {
 		old := ids(group)
 		var rows int64
@@ -211,7 +227,7 @@ func (m *model) compact(groups []plan.Group, deferred bool) {
 			}
 		}
 	}
-	if deferred {
+	if deferred && recorded {
 		if m.Reuse == nil {
 			m.Reuse = &table.Reuse{}
 		}

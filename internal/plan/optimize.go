@@ -22,6 +22,8 @@ type backlog struct {
 	rows int64
 	// crowded is set if an index has more than max_segments.
 	crowded bool
+	// joins is set if segments merge for the sake of a compaction.
+	joins bool
 	// uncovered is set if an index that cannot follow a compaction lacks rows, and lost if they may be rows that moved.
 	uncovered, lost bool
 
@@ -64,6 +66,7 @@ func (p *planner) optimizeIndices(forced bool) Proposal {
 
 func (p *planner) backlog() backlog {
 	var b backlog
+	var updated []measured
 	s := p.Settings.OptimizeIndices
 	for _, x := range p.Table.Indices {
 		if len(s.IndexNames) > 0 && !slices.Contains(s.IndexNames, x.Name) {
@@ -76,18 +79,23 @@ func (p *planner) backlog() backlog {
 			continue
 		}
 		b.work.Indices = append(b.work.Indices, update)
-		b.cost.Written += m.written(update.Merge)
-		for _, merged := range x.Segments[len(x.Segments)-update.Merge:] {
-			b.cost.Replaced += merged.Bytes
-		}
-		b.cost.Read = max(b.cost.Read, m.fresh)
-		b.cost.Spared += m.fresh + int64(update.Merge)*tuning.OpeningCost
+		updated = append(updated, m)
 		b.rows = max(b.rows, m.freshRows)
 		b.crowded = b.crowded || s.NumToMerge == nil && int64(len(x.Segments)) > s.MaxSegments
 		if m.freshRows > 0 && (!lance.FollowsRows(x.Type) || p.Progress.Carried && p.Table.StableRowIDs()) {
 			b.uncovered = true
 			b.lost = b.lost || p.mayHaveLostRows(x)
 		}
+	}
+	b.joins = p.joinSegments(b.work.Indices, updated)
+	for i, m := range updated {
+		merge := b.work.Indices[i].Merge
+		b.cost.Written += m.written(merge)
+		for _, merged := range m.Segments[len(m.Segments)-merge:] {
+			b.cost.Replaced += merged.Bytes
+		}
+		b.cost.Read = max(b.cost.Read, m.fresh)
+		b.cost.Spared += m.fresh + int64(merge)*tuning.OpeningCost
 	}
 	return b
 }
@@ -159,5 +167,8 @@ func (p *planner) proposeUpdate(b backlog, forced bool) Proposal {
 		}
 	}
 	proposal.Reason += "; " + b.work.describe()
+	if b.joins {
+		proposal.Reason += ", so that their fragments can be compacted"
+	}
 	return proposal
 }

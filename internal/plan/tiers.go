@@ -125,22 +125,33 @@ func toRenew(x table.Index) []uuid.UUID {
 // tieredMerge says how many of an index's newest segments to merge, and how many
 // of those max_segments does not call for.
 func (p *planner) tieredMerge(m measured) (merge, optional int) {
-	fits := func(merge int, bytes int64) bool { return m.written(merge) <= bytes/int64(len(p.Table.Indices)) }
-	budget := p.budget(policy.OptimizeIndices)
 	merge = pick.Newest(m.covered, m.fresh, int(p.Settings.OptimizeIndices.MaxSegments))
 	// One segment too many is better than rows left out.
-	for merge > 0 && !fits(merge, budget) {
+	for merge > 0 && !p.fitsIn(p.budget(policy.OptimizeIndices), m, merge) {
 		merge--
 	}
-	if p.Settings.Heavy.Window != nil { // fresh rows would wait for the window too
-		budget = min(budget, p.Settings.Heavy.Over)
-	}
 	early := pick.Newest(m.covered, m.fresh, p.affordableSegments(m))
-	if early > merge && fits(early, budget) {
+	if early > merge && p.affordsEarly(m, early) {
 		return early, early - merge
 	}
 	return merge, 0
 }
+
+func (p *planner) fitsIn(budget int64, m measured, merge int) bool {
+	return m.written(merge) <= budget/int64(len(p.Table.Indices))
+}
+
+// affordsEarly reports whether a merge that could wait would not hold the fresh rows back.
+func (p *planner) affordsEarly(m measured, merge int) bool {
+	budget := p.budget(policy.OptimizeIndices)
+	if p.Settings.Heavy.Window != nil {
+		budget = min(budget, p.Settings.Heavy.Over)
+	}
+	return p.fitsIn(budget, m, merge)
+}
+
+// hasGraph is set where a merge builds the graph anew, which its bytes do not tell.
+func (m measured) hasGraph() bool { return strings.Contains(m.Definition().Type, "hnsw") }
 
 // affordableSegments is the fewest segments that an index's allowance pays for,
 // if batches like the fresh one keep coming. It is at most max_segments.
@@ -149,17 +160,29 @@ func (p *planner) affordableSegments(m measured) int {
 	// Small segments take more for each row, and they are the ones that merge early.
 	newest := len(m.Segments) - 1
 	stored := m.Segments[newest].Bytes
-	if m.fresh == 0 || stored == 0 {
+	if m.fresh == 0 || stored == 0 || m.hasGraph() {
 		return most
 	}
-	if strings.Contains(m.Definition().Type, "hnsw") { // a merge builds the graph anew, which its bytes do not tell
-		return most
-	}
-	allowance := tuning.EarlyMerges / float64(len(p.Table.Indices))
+	allowance := p.earlyAllowance() / float64(len(p.Table.Indices))
 	var covered int64
 	for _, bytes := range m.covered {
 		covered += bytes
 	}
 	rewrites := allowance * float64(m.covered[newest]) / float64(stored)
 	return pick.FewestSegments(float64(covered)/float64(m.fresh), rewrites, most)
+}
+
+// earlyAllowance is what the indices' aim leaves for early merges, after what they must write anyway.
+func (p *planner) earlyAllowance() float64 {
+	var needed float64
+	for _, x := range p.Table.Indices {
+		var share float64
+		for i, covered := range measure(p.Table, x).covered {
+			if covered > 0 {
+				share = max(share, float64(x.Segments[i].Bytes)/float64(covered))
+			}
+		}
+		needed += tuning.NeededWrites * share
+	}
+	return min(max(tuning.IndexAim-needed, needed/tuning.EarlyDivisor), tuning.EarlyMerges)
 }

@@ -18,6 +18,8 @@ type Thresholds struct {
 	DeletedRatio float64
 	// Dropped and Replaced have such columns count like deleted rows.
 	Dropped, Replaced bool
+	// SparesSmall leaves the deleted rows of small fragments to their next merge.
+	SparesSmall bool
 }
 
 // Picker picks the groups of a run that each become one fragment. There is a constructor for each motive.
@@ -77,7 +79,7 @@ func (p Picker) Wasteful(f table.Fragment) bool {
 	if counted && f.DeadColumns >= tuning.LeastDeadColumns {
 		return float64(f.Bytes-f.LiveBytes()) > p.DeletedRatio*float64(f.Bytes)
 	}
-	return f.Deleted > 0 && float64(f.Deleted) > p.DeletedRatio*float64(f.Rows)
+	return f.Deleted > 0 && float64(f.Deleted) > p.DeletedRatio*float64(f.Rows) && (!p.SparesSmall || p.full(f))
 }
 
 // weight is what merging a fragment adds to the bill. One that must be rewritten anyway adds nothing.

@@ -80,6 +80,7 @@ func (p Picker) gatherings(runs []Run, free func(table.Fragment) bool, excess in
 // the rest. Lance moves a lone fragment only if it has deleted rows.
 func (p Picker) gather(alike []Run, wanted func(table.Fragment) bool) gathering {
 	p.DeletedRatio = 0
+	p.SparesSmall = false
 	option := gathering{gain: -1}
 	for _, run := range alike {
 		for rest := run.Fragments; len(rest) > 0; {

@@ -63,9 +63,16 @@ const (
 
 // What indices may write, in bytes for each byte of new rows.
 const (
-	// Upkeep aims at three. A row is compacted twice on its way into a large fragment, which leaves one to the
-	// indices. EarlyMerges is the half of it that they may spend, together, to stay below max_segments. The rest is for remaps.
-	EarlyMerges = 0.5
+	// Upkeep aims at three. A row is compacted twice on its way into a large fragment, which leaves IndexAim to the indices.
+	IndexAim = 1.0
+	// NeededWrites is how often they must write a row: in a new segment, in a merge, and in a remap.
+	NeededWrites = 3
+	// EarlyMerges is the most that they may spend of the rest, together, to stay below max_segments.
+	// However little is left, they may add this part to what they must write, which lets a light index merge beside a heavy one.
+	EarlyMerges  = 0.5
+	EarlyDivisor = 10
+	// JoinShare is what a merge may write, for each byte that it lets a compaction join.
+	JoinShare = 0.5
 	// WholeRewrites is for an index of LargeRemap or more that is rewritten whole, in a merge or in a remap at once.
 	// It is as much again as that aim. Without it the cost would follow the size of the table.
 	WholeRewrites = 3
