@@ -43,7 +43,9 @@ def compare(binary: Path, scratch: Path, load: Workload) -> dict[str, Figures]:
         return asdict(live.run(binary, scratch, load, [OPTIMIZE])[OPTIMIZE])
 
     theirs = Figures(**baseline(f"optimize-{load.kind}", optimized))
-    return {OPTIMIZE: theirs} | live.run(binary, scratch, load, [SCRIPT, KEEPER])
+    arms = {OPTIMIZE: theirs} | live.run(binary, scratch, load, [SCRIPT, KEEPER])
+    arms[KEEPER].one_write_slowdown = live.one_write_slowdown(scratch, load)
+    return arms
 
 
 def require_cycles(kind: str, figures: Figures) -> None:

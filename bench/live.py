@@ -9,11 +9,14 @@ less the files of the writer's commits, plus the lost output that the daemon say
 
 What is owed at the end is found alike for every arm. It gets one more round of its own upkeep.
 Then lancekeeper's commands force every merge of eight fragments, every reclaim and every remap.
-Each byte of deleted rows that is left owes the nine bytes that its reclaim will write.
+Their CPU counts too. Each byte of deleted rows that is left owes the nine bytes that its reclaim
+will write. Each row that is left in a fragment of under eight rounds owes one more rewrite, and its
+share of the indices one merge and one remap.
 """
 
 import contextlib
 import json
+import resource
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,12 +26,13 @@ from bench import queries, tables
 from bench.checks import progress, require
 from bench.keeper import Keeper, pylance
 from bench.rival import Rival
-from bench.workload import ROUND_SECONDS, Workload
-from bench.writer import Writer
+from bench.workload import ROUND_SECONDS, WRITE_ROWS, WRITE_SECONDS, Workload
+from bench.writer import Writer, apply
 
 OPTIMIZE, SCRIPT, KEEPER, FRESH = "optimize()", "best script", "lancekeeper", "fresh rebuild"
 # A reclaim at 10% of deleted rows rewrites the other 90%.
 RECLAIM_FACTOR = 9
+MERGED_ROWS = 8 * round(ROUND_SECONDS / WRITE_SECONDS) * WRITE_ROWS
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Figures:
     # Running totals, each with its second.
     bytes_over_time: list[tuple[float, int]] = field(default_factory=list)
     cpu_seconds: float = 0
+    owed_cpu_seconds: float = 0
     peak_memory: int = 0
     fragments: int = 0
     segments: int = 0
@@ -51,6 +56,8 @@ class Figures:
     # Milliseconds by kind of query, and for the fresh rebuild that took turns with this arm.
     p50: dict[str, float] = field(default_factory=dict)
     fresh_p50: dict[str, float] = field(default_factory=dict)
+    # The p50 of the fresh rebuild after a single write, over that before.
+    one_write_slowdown: float = 0
     p50_over_time: list[tuple[float, float]] = field(default_factory=list)
     recall_by_query: list[float] = field(default_factory=list)
     steps: list[dict[str, Any]] = field(default_factory=list)
@@ -82,7 +89,7 @@ class _Arm:
             by_writer = sum(size for committed, size in writes if committed <= at)
             self.figures.bytes_over_time.append((at - self.samples[0][0], grown - by_writer))
 
-    def finish(self, binary: Path, auditor: Keeper) -> None:
+    def finish(self, binary: Path, auditor: Keeper, base: Path) -> None:
         f = self.figures
         grown_in_run = self.grown()
         f.fragments = tables.fragments(self.table)
@@ -95,16 +102,43 @@ class _Arm:
         f.steps = self.upkeep.outcomes
         f.failed_rounds = sum(step["outcome"] != "ok" for step in f.steps)
         f.failed_writes = self.writer.failures
+        cpu = _children_cpu()
         auditor.command("optimize-indices", str(self.path))
         auditor.command("compact", str(self.path), "--min-small-fragments=8", "--deleted-ratio=0.1")
         auditor.command("remap", str(self.path))
-        left = auditor.command("inspect", str(self.path))
-        require(left["unindexed_rows"] == 0, f"{self.path} has unindexed rows")
-        deleted_share = left["deleted_rows"] / (left["rows"] + left["deleted_rows"])
-        unreclaimed = RECLAIM_FACTOR * deleted_share * left["bytes"]
-        f.owed_bytes = self.grown() - grown_in_run + int(unreclaimed)
+        f.owed_cpu_seconds = _children_cpu() - cpu
+        f.cpu_seconds += f.owed_cpu_seconds
+        f.owed_bytes = self.grown() - grown_in_run + self.still_owed(binary, auditor, base)
         self.note_writes(binary)
         f.run_bytes = grown_in_run - f.writer_bytes
+
+    def still_owed(self, binary: Path, auditor: Keeper, base: Path) -> int:
+        left = auditor.command("inspect", str(self.path))
+        require(left["unindexed_rows"] == 0, f"{self.path} has unindexed rows")
+        row_bytes = left["bytes"] / (left["rows"] + left["deleted_rows"])
+        fragments = json.loads(pylance(binary, "fragment_rows", self.path))
+        unmerged = sum(rows for rows in fragments if rows < min(MERGED_ROWS, max(fragments)))
+        index_share = tables.size(base / "_indices") / tables.size(base / "data")
+        rows = RECLAIM_FACTOR * left["deleted_rows"] + unmerged * (1 + 2 * index_share)
+        return int(rows * row_bytes)
+
+
+def _children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def one_write_slowdown(scratch: Path, load: Workload) -> float:
+    """No upkeep with a cooldown leaves a busy table with less than one write unindexed."""
+    source = tables.fresh(load)
+    written = tables.open_table(tables.clone(source, scratch / f"{load.kind}-one-write.lance"))
+    apply(written, load.kind, load.write(load.writes // 2))
+    reader = queries.Reader({FRESH: tables.open_table(source), "written": written}, load)
+    turns = 3 * queries.QUESTIONS
+    for turn in range(3 * turns):
+        reader.ask(turn, pause=0)
+    # The first turns fill the caches.
+    return reader.p50("written", turns)["mean"] / reader.p50(FRESH, turns)["mean"]
 
 
 def run(binary: Path, scratch: Path, load: Workload, names: list[str]) -> dict[str, Figures]:
@@ -127,7 +161,7 @@ def run(binary: Path, scratch: Path, load: Workload, names: list[str]) -> dict[s
         reader = queries.Reader({FRESH: fresh} | {n: arm.table for n, arm in arms.items()}, load)
         _watch(arms, reader, load)
         for name, arm in arms.items():
-            arm.finish(binary, auditors[name])
+            arm.finish(binary, auditors[name], base)
             arm.figures.p50 = reader.p50(name)
             arm.figures.fresh_p50 = reader.p50(FRESH)
             arm.figures.p50_over_time = reader.against(name, FRESH)

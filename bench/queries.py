@@ -51,7 +51,7 @@ class Reader:
             name: {kind: [] for kind in self._kinds} for name in tables
         }
 
-    def ask(self, seconds: float) -> None:
+    def ask(self, seconds: float, pause: float = PAUSE) -> None:
         """Put one question to every arm."""
         number, position = divmod(self._turn, len(self._kinds))
         self._turn += 1
@@ -63,7 +63,7 @@ class Reader:
             found = ask(self._tables[name], questions[number % QUESTIONS])
             self._times[name][kind].append((seconds, (time.perf_counter() - start) * 1e3))
             require(len(found), f"{name}: a {kind} query found nothing")
-        time.sleep(PAUSE)
+        time.sleep(pause)
 
     def p50(self, name: str, start: float = 0, end: float = 1e9) -> dict[str, float]:
         """Return the median by kind of query, and the geometric mean of those."""

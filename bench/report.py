@@ -21,6 +21,7 @@ _ROWS: dict[str, Callable[[Figures], str]] = {
     "written by upkeep": lambda f: _size(f.upkeep_bytes),
     "  of that, owed at the end": lambda f: _size(f.owed_bytes),
     "upkeep CPU": lambda f: f"{f.cpu_seconds:.1f} s",
+    "  of that, owed": lambda f: f"{f.owed_cpu_seconds:.1f} s",
     "upkeep peak memory": lambda f: _size(f.peak_memory),
     "rounds or steps": lambda f: str(len(f.steps)),
     "  of those, failed": lambda f: str(f.failed_rounds),

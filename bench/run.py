@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 HOME = ROOT / ".tools" / "bench"
 STANDALONE = sorted(path.stem for path in (ROOT / "bench" / "parts").glob("[a-z]*.py"))
 PARTS = ["append", "upsert", "steady", "idle", "sweep", *STANDALONE]
-USUAL = ["append", "upsert", "writers", "prune", "quiet", "scale"]
+USUAL = ["append", "upsert", "writers", "prune", "quiet"]
 
 
 def parts(text: str) -> list[str]:

@@ -49,6 +49,7 @@ def _workload(kind: str, arms: dict[str, Figures]) -> Iterator[Line]:
     fresh, most = ours.fresh_p50["mean"], 1.2 if appends else 1.5
     yield within(f"{kind}: query p50 to a fresh rebuild's", p50, fresh, "ms", most)
     yield within("the same for optimize()", theirs.p50["mean"], theirs.fresh_p50["mean"], "ms")
+    yield Line("  the same for that rebuild plus one write", f"{ours.one_write_slowdown:.3f}x")
     yield fewer(f"{kind}: CPU against optimize()", ours.cpu_seconds, theirs.cpu_seconds, "s", 6)
     memory = ours.peak_memory / 1e6, theirs.peak_memory / 1e6
     yield within(f"{kind}: peak memory to optimize()'s", *memory, "MB", 1)

@@ -7,6 +7,9 @@ import sys
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
 
 from bench import tables
 from bench.checks import require
@@ -44,6 +47,14 @@ class Writer:
         return int(self._result.read_text())
 
 
+def apply(table: Any, kind: str, rows: pa.Table) -> None:
+    if kind == "append":
+        table.add(rows)
+    else:
+        merge = table.merge_insert("id").when_matched_update_all()
+        merge.when_not_matched_insert_all().execute(rows)
+
+
 def _write(path: Path, load: Workload) -> None:
     table = tables.open_table(path)
     batches = [load.write(n) for n in range(load.writes)]
@@ -54,11 +65,7 @@ def _write(path: Path, load: Workload) -> None:
     for n, rows in enumerate(batches):
         time.sleep(max(start + n * WRITE_SECONDS - time.monotonic(), 0))
         try:
-            if load.kind == "append":
-                table.add(rows)
-            else:
-                merge = table.merge_insert("id").when_matched_update_all()
-                merge.when_not_matched_insert_all().execute(rows)
+            apply(table, load.kind, rows)
         except (OSError, RuntimeError):
             failures += 1
     path.with_suffix(".writes").write_text(str(failures))

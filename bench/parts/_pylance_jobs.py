@@ -44,6 +44,10 @@ def open_and_list(path: Path) -> None:
     print(time.perf_counter() - start, len(fragments), flush=True)
 
 
+def fragment_rows(path: Path) -> None:
+    print([fragment.count_rows() for fragment in lance.dataset(path).get_fragments()], flush=True)
+
+
 def history(path: Path) -> None:
     dataset = lance.dataset(path)
     writes = lance.LanceOperation.Append, lance.LanceOperation.Delete, lance.LanceOperation.Update
