@@ -70,11 +70,11 @@ func (p *planner) duePicker(forced bool) pick.Picker {
 	return pick.Uncrowded(t, p.Table)
 }
 
-// sparesSmall judges small fragments together while writers keep deleting. One after
+// sparesSmall judges many small fragments together while writers keep deleting. One after
 // the other would pass deleted_ratio, and each time readers would load every index anew.
 func (p *planner) sparesSmall() bool {
 	s := p.Settings.Compact
-	if s.OwnThreshold || !p.deletesSteadily() || len(p.Table.Indices) == 0 {
+	if s.OwnThreshold || !p.deletesSteadily() || len(p.Table.Indices) == 0 || int64(p.smallFragments()) < s.MinSmallFragments {
 		return false
 	}
 	var rows, deleted int64
@@ -111,7 +111,8 @@ func (p *planner) aroundIndexing(due pick.Picker, isDue bool) Proposal {
 	if !isDue && !p.crowded(c) && c.remapBytes > max(tuning.TinyFragment, tuning.WholeRewrites*c.bytes()) {
 		return Proposal{} // the next merge of these segments makes it no dearer
 	}
-	if !isDue && !p.crowded(c) && !c.allFresh() && p.remapping(c).deferred {
+	chosen := p.Settings.Compact.Defer == policy.DeferAlways
+	if !isDue && !chosen && !p.crowded(c) && !c.allFresh() && p.remapping(c).deferred {
 		return Proposal{} // readers would load every index anew
 	}
 	proposal, _ := p.proposeCompaction(c)
