@@ -26,8 +26,9 @@ func (p *pass) estimate(ctx context.Context) (e *Estimate, inherited int64) {
 	if err != nil {
 		return nil, 0
 	}
+	p.gatherLeftovers(ctx, &in)
 	effect := p.plan.Foreseen()
-	in = in.After(effect)
+	in = p.withProof(ctx, in).After(effect)
 	forecast := plan.Foresee(in)
 	use, found, err := p.reclaimable(ctx, forecast)
 	if err != nil {

@@ -50,7 +50,13 @@ func (r *Runner) Inspect(ctx context.Context, reader *table.Table, snap *table.S
 	if err != nil {
 		return Outlook{}, err
 	}
-	use, found, err := p.reclaimable(ctx, plan.Foresee(in))
+	use, found, err := p.reclaimable(ctx, plan.Foresee(p.withProof(ctx, in)))
+	if use.Uncommitted > 0 { // the search goes through every file again
+		p.gatherLeftovers(ctx, &in)
+	}
+	if len(in.ExpiredLeftovers()) > 0 {
+		use, found, err = p.reclaimable(ctx, plan.Foresee(p.withProof(ctx, in)))
+	}
 	return Outlook{Disk: use, Reclaimable: found, Clients: plan.ClientsOf(p.input())}, err
 }
 
@@ -71,7 +77,7 @@ func (p *pass) reclaimable(ctx context.Context, forecast plan.Forecast) (table.D
 	return use, found, err
 }
 
-// forecastInput gathers all that prune and sweep could ever ask for.
+// forecastInput gathers all the index directories that a sweep could ever ask for.
 func (p *pass) forecastInput(ctx context.Context) (plan.Input, error) {
 	in := p.input()
 	err := p.gatherGarbage(ctx, &in, in.Now.AddDate(1, 0, 0))
@@ -81,12 +87,16 @@ func (p *pass) forecastInput(ctx context.Context) (plan.Input, error) {
 	if in.Proof != nil {
 		return in, fmt.Errorf("listing index directories: %s", in.Proof.Unsafe)
 	}
-	p.gatherLeftovers(ctx, &in)
+	return in, nil
+}
+
+// withProof reads the history only if something could go now, under the shortest keep on offer.
+func (p *pass) withProof(ctx context.Context, in plan.Input) plan.Input {
 	if plan.Foresee(in.WithKeep(slices.Min(tuning.ShorterKeeps))).Due || plan.Foresee(in).Due {
 		in.Proof = p.proof(ctx, in.AwaitsCopies())
 	} else {
 		commits, _ := p.commits(ctx) // without them, witnesses count as due later
 		in.Proof = &plan.Proof{Commits: commits}
 	}
-	return in, nil
+	return in
 }

@@ -133,6 +133,21 @@ func TestOldUncommittedFilesGoFromAQuietTable(t *testing.T) {
 	}
 }
 
+func TestInspectCountsAnUncommittedFileOnceItIsOldEnough(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 100}, "")
+	r.pass()
+	must(t, os.WriteFile(r.Path+"/data/failed.lance", make([]byte, 1000), 0o600))
+	reclaimable := func(after time.Duration) int64 {
+		r.ahead = after
+		outlook, err := r.runner.Inspect(t.Context(), table.Open(r.runner.Config.Store(r.Path)), r.snapshot(), r.runner.Config.Rules(r.Path))
+		must(t, err)
+		return outlook.Reclaimable.Now
+	}
+	if young, old := reclaimable(6*day), reclaimable(14*day); young != 0 || old != 1000 {
+		t.Errorf("%d bytes are reclaimable after 6 days, and %d after 14", young, old)
+	}
+}
+
 func TestAnOldFileThatHasJustArrivedGoesOnlyByCommand(t *testing.T) {
 	r := create(t, lancetest.Spec{Rows: 100}, "")
 	file := r.Path + "/data/copied.lance"
