@@ -38,7 +38,7 @@ def _write(kind: str, table: Path, seconds: int) -> dict[str, Any]:
     return result | {"p50": percentiles[49], "p99": percentiles[98], "max": max(result["seconds"])}
 
 
-def _alone(kind: str, table: Path, seconds: int) -> dict[str, Any]:
+def without_daemon(kind: str, table: Path, seconds: int) -> dict[str, Any]:
     _contention("create", table, 60_000)
     return _write(kind, table, seconds)
 
@@ -90,7 +90,7 @@ def _cost_to_writers(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Line]
 
 def _compare(binary: Path, scratch: Path, kind: str, seconds: int) -> list[Line]:
     alone, kept = (scratch / f"writers-{kind}-{arm}.lance" for arm in ("alone", "kept"))
-    theirs = baseline(f"writers-{kind}", lambda: _alone(kind, alone, seconds))
+    theirs = baseline(f"writers-{kind}", lambda: without_daemon(kind, alone, seconds))
     progress(f"writers, {kind}: with the daemon")
     _contention("create", kept, 60_000)
     with Keeper(binary, kept, cooldown=f"{COOLDOWN}s", watch=True) as keeper:

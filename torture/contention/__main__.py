@@ -2,6 +2,7 @@
 
 `create TABLE ROWS` makes the table. `upsert TABLE SECONDS` and `delete-then-add TABLE SECONDS`
 write for so long, check the rows, and print the failures and each change's seconds as JSON.
+`replace-own` is like the latter, but each writer empties its last fragment, so none pile up.
 """
 
 import json
@@ -73,12 +74,20 @@ class Writer:
         if kind == "upsert":
             merge = self.table.merge_insert("id").when_matched_update_all()
             merge.when_not_matched_insert_all().execute(rows(ids, revision))
+        elif kind == "replace-own":
+            # The other two keep the writers meeting in the first fragment.
+            others, ids = ids[:2], list(self.ids[:BATCH])
+            self.delete(others + ids)
+            self.table.add(rows(ids, revision))
         else:
-            self.table.delete(f"id IN ({', '.join(map(str, ids))})")
-            for id in ids:
-                self.revisions.pop(id, None)
+            self.delete(ids)
             self.table.add(rows(ids, revision))
         self.revisions |= dict.fromkeys(ids, revision)
+
+    def delete(self, ids: list[int]) -> None:
+        self.table.delete(f"id IN ({', '.join(map(str, ids))})")
+        for id in ids:
+            self.revisions.pop(id, None)
 
 
 def contend(path: Path, kind: str, seconds: float) -> dict[str, Any]:
