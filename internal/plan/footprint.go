@@ -60,11 +60,13 @@ func Footprint(s *table.Snapshot, settings *policy.Settings, engine lance.Releas
 	batch := max(int64(t.Rows*interval), 1)
 	rowBytes := float64(pick.LiveBytes(s.Fragments)) / float64(max(live, 1))
 	x := playedIndex{size: size, rowBytes: rowBytes, segments: []playedSegment{{rows: live}}}
+	share := indexShare(s) + size.Of(float64(batch))/max(float64(batch)*rowBytes, 1)
+	allowance := earlyAllowance(share) / float64(len(s.Indices)+1)
 	played := int(min(max(updates, 100), mostUpdates))
 	for range played {
 		merge := len(x.segments)
 		if engine.KeepsSegments(family) {
-			merge = x.toMerge(batch, len(s.Indices)+1, int(o.MaxSegments))
+			merge = x.toMerge(batch, allowance, int(o.MaxSegments))
 		}
 		x.update(batch, merge)
 		// Rows that replace others leave the table as large as it was.
@@ -98,7 +100,7 @@ type playedIndex struct {
 // playedSegment has tinyRows of its rows in fragments that are compacted right after a merge.
 type playedSegment struct{ rows, tinyRows int64 }
 
-func (x *playedIndex) toMerge(batch int64, indices, limit int) int {
+func (x *playedIndex) toMerge(batch int64, allowance float64, limit int) int {
 	var sizes []int64
 	var covered float64
 	for _, segment := range x.segments {
@@ -106,7 +108,7 @@ func (x *playedIndex) toMerge(batch int64, indices, limit int) int {
 		covered += float64(segment.rows)
 	}
 	newest := float64(sizes[len(sizes)-1])
-	rewrites := tuning.EarlyMerges / float64(indices) * x.rowBytes * newest / x.size.Of(newest)
+	rewrites := allowance * x.rowBytes * newest / x.size.Of(newest)
 	return pick.Newest(sizes, batch, pick.FewestSegments(covered/float64(batch), rewrites, limit))
 }
 

@@ -163,7 +163,7 @@ func (p *planner) affordableSegments(m measured) int {
 	if m.fresh == 0 || stored == 0 || m.hasGraph() {
 		return most
 	}
-	allowance := p.earlyAllowance() / float64(len(p.Table.Indices))
+	allowance := earlyAllowance(indexShare(p.Table)) / float64(len(p.Table.Indices))
 	var covered int64
 	for _, bytes := range m.covered {
 		covered += bytes
@@ -173,16 +173,21 @@ func (p *planner) affordableSegments(m measured) int {
 }
 
 // earlyAllowance is what the indices' aim leaves for early merges, after what they must write anyway.
-func (p *planner) earlyAllowance() float64 {
-	var needed float64
-	for _, x := range p.Table.Indices {
+func earlyAllowance(share float64) float64 {
+	needed := tuning.NeededWrites * share
+	return min(max(tuning.IndexAim-needed, needed/tuning.EarlyDivisor), tuning.EarlyMerges)
+}
+
+// indexShare is the bytes that all indices take for each byte of rows, each in its dearest segment.
+func indexShare(s *table.Snapshot) (total float64) {
+	for _, x := range s.Indices {
 		var share float64
-		for i, covered := range measure(p.Table, x).covered {
+		for i, covered := range measure(s, x).covered {
 			if covered > 0 {
 				share = max(share, float64(x.Segments[i].Bytes)/float64(covered))
 			}
 		}
-		needed += tuning.NeededWrites * share
+		total += share
 	}
-	return min(max(tuning.IndexAim-needed, needed/tuning.EarlyDivisor), tuning.EarlyMerges)
+	return total
 }
