@@ -139,7 +139,8 @@ func TestInspectCountsAnUncommittedFileOnceItIsOldEnough(t *testing.T) {
 	must(t, os.WriteFile(r.Path+"/data/failed.lance", make([]byte, 1000), 0o600))
 	reclaimable := func(after time.Duration) int64 {
 		r.ahead = after
-		outlook, err := r.runner.Inspect(t.Context(), table.Open(r.runner.Config.Store(r.Path)), r.snapshot(), r.runner.Config.Rules(r.Path))
+		reader := table.Open(r.runner.Config.Store(r.Path))
+		outlook, err := r.runner.Inspect(t.Context(), reader, r.snapshot(), r.runner.Config.Rules(r.Path))
 		must(t, err)
 		return outlook.Reclaimable.Now
 	}
