@@ -89,7 +89,7 @@ func TestADropOntoAStaleSegmentIsMended(t *testing.T) {
 	tb.Check(t)
 }
 
-// The first rebuild takes the vanished fragment out of the index, which casts doubt on the later segment.
+// The first rebuild takes the vanished fragment out of the index. With the delete pruned, that casts doubt on the later segment.
 func TestARemapEndsThoughAWriterHasEmptiedACompactedFragment(t *testing.T) {
 	tb := lancetest.Lance(t).Create(t, filepath.Join(lancetest.TempDir(t), "t.lance"),
 		lancetest.Spec{Rows: 800, RowsPerFragment: 200, Indices: []string{"btree"}})
@@ -98,6 +98,8 @@ func TestARemapEndsThoughAWriterHasEmptiedACompactedFragment(t *testing.T) {
 	tb.Append(t, 10)
 	tb.Optimize(t, 0)
 	tb.Delete(t, 0, 400)
+	tb.SetConfig(t, "any", "commit")
+	tb.Cleanup(t)
 	result, err := Do(t.Context(), target(t, tb.Path), plan.Remap{})
 	if err != nil || target(t, tb.Path).Snapshot.Reuse != nil {
 		t.Fatalf("got %+v, %v", result, err)

@@ -82,6 +82,20 @@ func TestAnotherProgramsCompactionIsRepairedAtOnce(t *testing.T) {
 	r.Check(t)
 }
 
+func TestAWriterThatEmptiesACompactedFragmentRaisesNoAlarm(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 300, Indices: three}, deferring)
+	r.Compact(t, true, 0, 1)
+	r.Delete(t, 0, 600)
+	r.Append(t, 10)
+	r.Optimize(t, 1)
+	verdict, err := r.runner.Verify(t.Context(), r.Path, false)
+	if err != nil || len(verdict.Problems) > 0 || verdict.Held != "" {
+		t.Fatalf("got %+v, %v", verdict, err)
+	}
+	r.expectRuns(r.now(policy.Remap), policy.Remap)
+	r.Check(t)
+}
+
 func TestAutoDefersOnlyWithOldestClientAndWhereItWritesLess(t *testing.T) {
 	for _, c := range []struct {
 		name, policy string

@@ -1,8 +1,6 @@
 package table
 
 import (
-	"slices"
-
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
 )
@@ -34,41 +32,6 @@ func (s *Snapshot) Behind(distrust bool) map[uuid.UUID]bool {
 		behind[id] = true
 	}
 	return behind
-}
-
-// Disturbed reports whether rows that await remap may have been through an
-// ordinary compaction. That drops them from some indices without a trace.
-func (s *Snapshot) Disturbed() bool { return len(s.disturbed()) > 0 }
-
-// disturbed looks for a fragment that a deferred compaction made and that is
-// gone from both the table and an index. Its rows would now be in a fragment
-// with a higher id. Deleting all of them can look the same, and costs a
-// needless rebuild.
-func (s *Snapshot) disturbed() []uuid.UUID {
-	if s.Reuse == nil {
-		return nil
-	}
-	gone := roaring.New()
-	for i := range s.Reuse.Versions {
-		gone.Or(s.Reuse.destinations(i))
-	}
-	for _, version := range s.Reuse.Versions {
-		for _, move := range version.Moves {
-			gone.AndNot(move.Old)
-		}
-	}
-	live := s.liveFragments()
-	lost := roaring.AndNot(gone, live).ToArray()
-	var suspects []uuid.UUID
-	for _, x := range s.Indices {
-		first := slices.IndexFunc(lost, func(id uint32) bool { return x.SegmentOf(id) < 0 })
-		for _, segment := range x.Segments {
-			if first >= 0 && roaring.And(segment.Fragments, live).IntersectsWithInterval(uint64(lost[first]), 1<<32) {
-				suspects = append(suspects, segment.UUID)
-			}
-		}
-	}
-	return suspects
 }
 
 func (s *Snapshot) liveFragments() *roaring.Bitmap {

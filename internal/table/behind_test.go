@@ -70,6 +70,40 @@ func TestDisturbedByAnOrdinaryCompaction(t *testing.T) {
 	equal(t, "behind", behindByName(t, table.Path, false)["btree_idx"], []bool{true})
 }
 
+func TestOnlyHistoryTellsAnEmptiedFragmentFromADisturbedOne(t *testing.T) {
+	for name, empty := range map[string]func(*lancetest.Table, testing.TB, int, int){
+		"delete": (*lancetest.Table).Delete, "upsert": (*lancetest.Table).Upsert,
+	} {
+		t.Run(name, func(t *testing.T) {
+			table := create(t, lancetest.Spec{Rows: 400, RowsPerFragment: 100, Indices: []string{"btree", "fts"}})
+			table.Compact(t, true, 0, 1)
+			empty(table, t, 0, 200)
+			table.Append(t, 10)
+			table.Optimize(t, 1)
+			table.Check(t)
+			equal(t, "Disturbed", read(t, table.Path).Disturbed(), false)
+			table.Cleanup(t)
+			equal(t, "Disturbed, once that write is pruned", read(t, table.Path).Disturbed(), true)
+		})
+	}
+}
+
+func TestAWriteThatARestoreUndidExcusesNoCompaction(t *testing.T) {
+	table := lancetest.LanceRelease(t, "13.0.0").Create(t, t.TempDir()+"/t.lance",
+		lancetest.Spec{Rows: 300, RowsPerFragment: 100, Indices: []string{"btree"}})
+	table.Compact(t, true, 0, 1)
+	table.DeleteEvery(t, 3, 0)
+	table.Run(t, `
+sound = lance.dataset(path).version
+d = lance.dataset(path)
+d.optimize.compact_files()
+harmed = d.version
+lance.dataset(path, version=sound).restore()
+delete(path, "id < 200")
+lance.dataset(path, version=harmed).restore()`, nil)
+	equal(t, "Disturbed", read(t, table.Path).Disturbed(), true)
+}
+
 func TestLargeReuseIndexIsReadFromItsFile(t *testing.T) {
 	table := create(t, lancetest.Spec{})
 	// Scattered deletions make the record of the surviving rows large.

@@ -27,6 +27,8 @@ type Snapshot struct {
 	payloadsElsewhere int64
 	flaw              string
 	baseInside        string
+	// emptied are fragments of deferred compactions whose rows writers have all deleted.
+	emptied []uint32
 }
 
 // Committed returns when the snapshot's version was written, by the clock that

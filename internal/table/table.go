@@ -109,6 +109,10 @@ func (t *Table) read(ctx context.Context, version uint64) (*Snapshot, error) {
 		return nil, err
 	}
 	s.Indices = m.indices(s.Reuse)
+	s.emptied, err = t.findEmptied(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	s.flaw = s.findFlaw()
 	s.baseInside = t.findBaseInside(m)
 	err = t.size(ctx, s)
