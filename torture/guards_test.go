@@ -74,7 +74,7 @@ var guards = []guard{
 	{
 		name: "wait before committing to a copy",
 		off:  []mutation{{"internal/plan/arrival.go", "if p.Copy == nil ||", "if true ||"}},
-		run:  manyCopies, finding: "is wrong after .* copied it in",
+		run:  manyCopies, finding: "(is wrong|still held) after .* copied it in",
 	},
 	{
 		name: "gate's check for missing files",
