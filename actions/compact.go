@@ -53,7 +53,7 @@ func runCompaction(ctx context.Context, t Target, job plan.Compact, result *Resu
 		if !refused || len(job.Around(x).Groups) == len(job.Groups) {
 			return err
 		}
-		result.IndexErrors[x.Name] = plan.Obstacle(t.Snapshot.URI, x, obstacle.Why)
+		result.IndexErrors[x.Name] = plan.Obstacle(t.Snapshot.URI, x, obstacle.Why, obstacle.Fix)
 		job = job.Around(x)
 	}
 	return nil

@@ -52,6 +52,8 @@ func (e *jobError) Unwrap() error { return classes[e.Class].is }
 type Obstacle struct {
 	Index string `json:"index"`
 	Why   string `json:"why"`
+	// Fix is empty where a rebuild of the index will do.
+	Fix string `json:"fix"`
 }
 
 // AsObstacle reports whether Compact refused for the sake of an index. It has then written nothing.

@@ -319,3 +319,39 @@ func TestEveryReleaseWithoutAPylanceHasAStandIn(t *testing.T) {
 	s.Run(t, "lance.dataset(path).optimize.compact_files(); lance.dataset(path).optimize.optimize_indices()", nil)
 	s.Check(t)
 }
+
+const writeRQ = `
+import numpy as np
+flat = pa.array(np.random.default_rng(0).normal(size=900 * 128).astype("f4"))
+data = pa.table({"id": range(900), "vector": pa.FixedSizeListArray.from_arrays(flat, 128)})
+lance.write_dataset(data, path, max_rows_per_file=300).create_index("vector", "IVF_RQ", "rq", num_partitions=1)`
+
+// findsThemselves is the share of rows that are the nearest to their own vector.
+const findsThemselves = `
+d = lance.dataset(path)
+rows = d.to_table().to_pylist()[::15]
+def nearest(row):
+    return d.to_table(columns=["id", "_distance"], nearest={"column": "vector", "q": row["vector"], "k": 1})["id"][0].as_py()
+result = sum(nearest(row) == row["id"] for row in rows) / len(rows)`
+
+func TestEveryReleaseCompactsUnderRQOnlyIfItKeepsTheCodes(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		tb := (&lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}).With(r.helper())
+		s := subject{Table: tb, t: t, engine: pinned, release: string(r.Release)}
+		sound := func() bool {
+			var share float64
+			s.Run(t, findsThemselves, &share)
+			return share > 0.9
+		}
+		s.Run(t, writeRQ, nil)
+		_, err := pinned.Compact(t.Context(), s.latest(), groups(s.fragments()), false)
+		equal(t, "the index is sound", sound(), true)
+		_, refused := engine.AsObstacle(err)
+		if !refused {
+			must(t, err)
+			return
+		}
+		s.Run(t, "lance.dataset(path).optimize.compact_files()", nil)
+		equal(t, "the index is sound after the compaction that we refused", sound(), false)
+	})
+}

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -104,6 +105,17 @@ func TestALegacyTextIndexStaysInPlaceUntilAnUpdateRebuildsIt(t *testing.T) {
 	r.pass()
 	r.expectShape(1, 0)
 	r.Check(t)
+}
+
+func TestAnOldApplicationIsToldWhyItsRQIndexKeepsRowsInPlace(t *testing.T) {
+	tb := lancetest.LanceRelease(t, "4.0.2").Create(t, tablePath(t), lancetest.Spec{Rows: 900, RowsPerFragment: 300})
+	tb.Run(t, `lance.dataset(path).create_index("vector", "IVF_RQ", "rq", num_partitions=1)`, nil)
+	r := newRig(t, tb, compactingAll)
+	report := r.try(r.rules())
+	expectFailure(t, report, policy.Compact, `"rq"`, "IVF_RQ", "upgrade the application to Lance 8")
+	if report.Table.Fragments != 3 || strings.Contains(report.Runs[0].Error, "create-index") {
+		t.Fatalf("%+v", report.Runs)
+	}
 }
 
 func TestATableWhoseWriterRecordedNoRowCountsIsSound(t *testing.T) {

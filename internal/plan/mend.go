@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,8 +40,8 @@ func obstacleText(x table.Index) string {
 
 // Obstacle is the error for an index that the engine finds unable to follow its
 // rows. While it is the index's last attempt, the planner leaves them in place.
-func Obstacle(uri string, x table.Index, why string) error {
-	return fmt.Errorf("%s: %s; %s", obstacleText(x), why, RebuildAdvice(uri, x))
+func Obstacle(uri string, x table.Index, why, fix string) error {
+	return fmt.Errorf("%s: %s; %s", obstacleText(x), why, cmp.Or(fix, RebuildAdvice(uri, x)))
 }
 
 func strayTypes(x table.Index) (count int) {

@@ -21,9 +21,15 @@ def require_to_follow(dataset: lance.LanceDataset, index: Any, segments: list[An
     try:
         # This opens each segment as a remap does, and reads little of it.
         with blaming_index():
-            statistics(dataset, index.name)
+            kind = statistics(dataset, index.name).get("index_type")
     except DamageError as error:
         raise ObstacleError(index.name, f"Lance cannot open it ({error})") from error
+    if kind == "IVF_RQ" and not release.REMAPS_RQ:
+        raise ObstacleError(
+            index.name,
+            f"Lance {lance.__version__} spoils an IVF_RQ index when it moves its rows",
+            "upgrade the application to Lance 8 or later, or use another type of index",
+        )
     for segment in segments:
         if getattr(segment, "covering_fields", None):
             raise ObstacleError(index.name, "it carries other columns, which Lance cannot remap")

@@ -32,10 +32,11 @@ class WrongReleaseError(Exception):
 class ObstacleError(Exception):
     """An index could not follow the rows of a compaction."""
 
-    def __init__(self, index: str, why: str) -> None:
+    def __init__(self, index: str, why: str, fix: str = "") -> None:
         super().__init__(f"index {index!r} is in the way: {why}")
         self.index = index
         self.why = why
+        self.fix = fix
 
 
 CLASSES = {
@@ -69,5 +70,5 @@ def as_answer(error: BaseException) -> dict[str, Any]:
         text = f"{type(error).__name__}: {text}"
     answer: dict[str, Any] = {"text": text, "class": classify(error)}
     if isinstance(error, ObstacleError):
-        answer["obstacle"] = {"index": error.index, "why": error.why}
+        answer["obstacle"] = {"index": error.index, "why": error.why, "fix": error.fix}
     return answer
