@@ -24,13 +24,15 @@ const mostRemapRounds = 4
 type remapper struct {
 	Target
 	distrust bool
+	// translate are the segments that need no rows to catch up.
+	translate []uuid.UUID
 	// rebuilt are the segments built here. They are caught up with the reuse
 	// index as it was when the step began.
 	rebuilt map[uuid.UUID]bool
 }
 
 func remap(ctx context.Context, t Target, work plan.Remap) (Result, error) {
-	r := &remapper{Target: t, distrust: work.Distrust, rebuilt: map[uuid.UUID]bool{}}
+	r := &remapper{Target: t, distrust: work.Distrust, translate: work.Translate, rebuilt: map[uuid.UUID]bool{}}
 	for _, update := range work.StopWords {
 		_, err := t.Engine.OptimizeIndices(ctx, t.at(t.Snapshot), describeBatch(plan.Batch{update}))
 		if err != nil {
@@ -82,6 +84,8 @@ func (r *remapper) read(ctx context.Context, version uint64) (*table.Snapshot, m
 // rebuild goes on past an index that fails, as the others may be missing rows.
 func (r *remapper) rebuild(ctx context.Context, snap *table.Snapshot, behind map[uuid.UUID]bool) error {
 	var failures []error
+	// A translation takes the very reuse index that the segments are behind.
+	translatable := snap.Reuse != nil && snap.Reuse.UUID == r.Snapshot.Reuse.UUID && !snap.Disturbed()
 	for _, x := range snap.Indices {
 		first := slices.IndexFunc(x.Segments, func(s table.Segment) bool { return behind[s.UUID] })
 		if first < 0 {
@@ -91,10 +95,15 @@ func (r *remapper) rebuild(ctx context.Context, snap *table.Snapshot, behind map
 		// they are, or the large old one would count as the newest.
 		var segments []engine.Segment
 		for _, s := range x.Segments[first:] {
-			segment := engine.Segment{UUID: s.UUID, Metadata: s.Metadata}
+			entry, err := s.Translated()
+			if err != nil {
+				return err
+			}
+			segment := engine.Segment{UUID: s.UUID, Metadata: entry}
 			covered := snap.Covered(s)
 			if behind[s.UUID] {
 				segment.Rebuild = covered
+				segment.Translate = translatable && slices.Contains(r.translate, s.UUID)
 			}
 			if len(covered) > 0 {
 				segments = append(segments, segment)

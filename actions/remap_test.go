@@ -79,6 +79,7 @@ func TestARemapYieldsToANewerDeferredCompaction(t *testing.T) {
 func TestADropOntoAStaleSegmentIsMended(t *testing.T) {
 	tb := deferredTable(t)
 	r := &remapper{Target: target(t, tb.Path), rebuilt: map[uuid.UUID]bool{}}
+	r.translate = auxiliaries(r.Snapshot)
 	done, err := r.Engine.DropReuse(t.Context(), r.at(r.Snapshot), r.Snapshot.SegmentIDs())
 	if err != nil || len(tb.Problems(t)) == 0 {
 		t.Fatalf("an early drop should lose rows; got %v", err)

@@ -87,6 +87,8 @@ type Segment struct {
 	Metadata []byte    `json:"metadata"`
 	// Rebuild lists the fragments to build a replacement from. Empty keeps the segment.
 	Rebuild []uint32 `json:"rebuild"`
+	// Translate has the replacement made of the segment's own entries, through the reuse index.
+	Translate bool `json:"translate"`
 }
 
 // Rebuilt is the result of RebuildSegments.
@@ -95,8 +97,8 @@ type Rebuilt struct {
 	Segments []uuid.UUID `json:"segments"`
 }
 
-// RebuildSegments builds segments of one index anew from the table's rows, with
-// the definition and model they had. They are committed in the order given.
+// RebuildSegments builds segments of one index anew, with the definition and
+// model they had. They are committed in the order given.
 func (e *Engine) RebuildSegments(ctx context.Context, t Table, segments []Segment) (Rebuilt, error) {
 	return Run[Rebuilt](ctx, e, "rebuild_segments", t, map[string]any{"segments": segments})
 }

@@ -172,7 +172,7 @@ func (s scene) index(position int, line string) table.Index {
 	for i, covered := range words[2:] {
 		segment := table.Segment{
 			UUID: numberedUUID(position+1, i), Fragments: s.ids(strings.Trim(covered, "[]")),
-			Built: uint64(s.number(named["built"])), Format: format, Metadata: metadata,
+			Built: uint64(s.number(named["built"])), Format: format, Metadata: metadata, Auxiliary: metadata != nil,
 		}
 		segment.Bytes = s.number(named["bytes"]) * int64(segment.Fragments.GetCardinality())
 		if int64(i) < s.number(named["stray"]) {

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"lancekeeper/internal/lance"
+	"lancekeeper/internal/table"
 	"lancekeeper/internal/words"
 	"lancekeeper/policy"
 )
@@ -15,6 +18,8 @@ type Remap struct {
 	StopWords []IndexUpdate
 	// Distrust says not to believe the versions that segments record, as an old writer may have raised them.
 	Distrust bool
+	// Translate are the segments whose own entries get the new addresses, so that no row is read.
+	Translate []uuid.UUID
 }
 
 // Effect implements Work.
@@ -45,12 +50,18 @@ func (p *planner) remap(forced bool) Proposal {
 	for _, x := range p.Table.Indices {
 		before := segments
 		for i, covered := range measure(p.Table, x).covered {
-			if behind[x.Segments[i].UUID] {
-				segments++
-				cost.Written += segmentBytes(x.Segments[i], covered)
-				cost.Replaced += x.Segments[i].Bytes
+			segment := x.Segments[i]
+			if !behind[segment.UUID] {
+				continue
+			}
+			segments++
+			cost.Written += segmentBytes(segment, covered)
+			cost.Replaced += segment.Bytes
+			cost.Spared += segmentBytes(segment, covered)
+			if !work.Distrust && p.translates(x, segment) {
+				work.Translate = append(work.Translate, segment.UUID)
+			} else {
 				cost.Read += covered
-				cost.Spared += segmentBytes(x.Segments[i], covered)
 			}
 		}
 		if segments > before && p.frozen(x) != "" {
@@ -68,6 +79,12 @@ func (p *planner) remap(forced bool) Proposal {
 		proposal.Reason += fmt.Sprintf("; rebuild %s and drop the reuse index", words.Count(segments, "segment"))
 	}
 	return proposal
+}
+
+// translates is for vectors, which are large and dear to encode again. Other types gain nothing by it,
+// and Lance's merge of the oldest layouts is frail. Only the rows can mend an index that may be wrong.
+func (p *planner) translates(x table.Index, segment table.Segment) bool {
+	return x.Type == lance.Vector && segment.Auxiliary && !p.Table.Disturbed() && !p.holdsFormerValues(x)
 }
 
 // remapMotive says why a remap is due, or else has the time at which it will be.

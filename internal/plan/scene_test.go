@@ -108,6 +108,9 @@ func workText(work plan.Work) (lines []string) {
 		add("rebuild %v", work.Names)
 	case plan.Remap:
 		add("distrust versions %t, store the stop words of %d", work.Distrust, len(work.StopWords))
+		if len(work.Translate) > 0 {
+			add("translate %d", len(work.Translate))
+		}
 	case plan.Prune:
 		add("versions %v, rate %d", work.Versions, work.Rate)
 		if work.Seal != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Index types, as the policy file and reports spell them.
@@ -48,8 +49,18 @@ type Segment struct {
 	Format int
 	// Bytes is 0 when the writer did not record it.
 	Bytes int64
+	// Auxiliary is set if it lists the file that vector indices have had since their third layout.
+	Auxiliary bool
 	// Metadata is the segment's entry in the manifest, for handing back to Lance.
 	Metadata []byte
+}
+
+// Translated returns Metadata with the true coverage. The manifest has the former one until the commit after a deferred compaction.
+func (s Segment) Translated() ([]byte, error) {
+	bitmap, err := s.Fragments.ToBytes()
+	// Of two fields with one number, the later counts.
+	entry := protowire.AppendTag(slices.Clone(s.Metadata), indexFragments, protowire.BytesType)
+	return protowire.AppendBytes(entry, bitmap), err
 }
 
 // SegmentOf returns the position of the segment that covers a fragment, or -1.
@@ -100,6 +111,7 @@ func parseIndexEntry(d *decoder, msg []byte) indexEntry {
 			file := segmentFile{path: d.text(f.b, indexFilePath), size: int64(d.get(f.b, indexFileSize).n)}
 			e.files = append(e.files, file)
 			e.Bytes += file.size
+			e.Auxiliary = e.Auxiliary || file.path == "auxiliary.idx"
 		}
 	}
 	if e.UUID == uuid.Nil && !e.system() {

@@ -2,8 +2,9 @@
 
 pylance has no call that remaps an index. Its distributed optimizer, though, has a
 task that builds a segment over given fragments just like an existing segment:
-same tokenizer, same centroids, whatever the type. Such a task can be made only
-from JSON, whose layout Lance does not promise to keep.
+same tokenizer, same centroids, whatever the type. The task can also merge a segment
+with nothing, which writes its entries as readers see them, with the new addresses.
+Such a task can be made only from JSON, whose layout Lance does not promise to keep.
 """
 
 import base64
@@ -25,12 +26,12 @@ from .tasks import execute
 BLANK_SEGMENT = "0a120a10" + "00" * 16
 
 
-def build_task(header: Result, like: str, fragments: list[int]) -> Any:
+def build_task(header: Result, like: str, fragments: list[int], merged: list[str]) -> Any:
     task = header | {
         "fragments": fragments,
         "reference": like,
-        "old_segments": [],
-        "num_indices_to_merge": 0,
+        "old_segments": merged,
+        "num_indices_to_merge": len(merged),
         "enable_partition_rebalancing": False,
         "retrain": False,
     }
@@ -41,7 +42,7 @@ def check_rebuild_support() -> None:
     """Keeps us from deferring a remap that this release could not finish."""
     header = {"plan_id": str(uuid.uuid4()), "read_version": 1, "group": 0}
     try:
-        build_task(header, BLANK_SEGMENT, [0])
+        build_task(header, BLANK_SEGMENT, [0], [])
     except (AttributeError, ValueError, OSError) as error:
         raise RuntimeError(
             f"pylance {lance.__version__} cannot rebuild index segments for lancekeeper "
@@ -53,7 +54,11 @@ def rebuild(
     header: Result, like: str, segment: dict[str, Any], dataset: lance.LanceDataset, _: Any
 ) -> Any:
     """Builds a segment's replacement."""
-    built = build_task(header, like, segment["rebuild"]).execute(dataset)
+    if segment["translate"]:
+        task = build_task(header, like, [], [like])
+    else:
+        task = build_task(header, like, segment["rebuild"], [])
+    built = task.execute(dataset)
     if built is None:
         raise RuntimeError(f"Lance built nothing in place of segment {segment['uuid']}")
     return built
