@@ -40,6 +40,8 @@ const (
 	RebuildsSegments
 	// CarriesDeletes can commit a rewrite of ours, with a deletion file and an entry in the reuse index.
 	CarriesDeletes
+	// ReusesGraphs can search an HNSW index whose deleted rows a deferred compaction has dropped.
+	ReusesGraphs
 	// RefusesUnsafeCompaction does not move rows that await a remap, which would take them out of indexed queries.
 	RefusesUnsafeCompaction
 	// PrunesAroundBranches spares the files that branches need.
@@ -67,6 +69,7 @@ var since = map[Feature]int{
 	StableDeltas:            15,
 	RebuildsSegments:        15,
 	CarriesDeletes:          15,
+	ReusesGraphs:            15,
 	RefusesUnsafeCompaction: 15,
 	PrunesAroundBranches:    15,
 	SeesPrunedWrites:        15,

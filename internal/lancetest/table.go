@@ -12,7 +12,7 @@ import (
 )
 
 // AllIndices has one index for each column that can take one. "ivf_pq" can
-// stand in for "ivf_flat", given 256 rows.
+// stand in for "ivf_flat", given 256 rows, and so can "ivf_hnsw_sq".
 var AllIndices = []string{"btree", "bitmap", "zonemap", "bloomfilter", "ngram", "label_list", "fts", "ivf_flat"}
 
 // Spec describes a new table. Its ids count from 0, and python/model.py has its columns.

@@ -82,6 +82,39 @@ func TestAnotherProgramsCompactionIsRepairedAtOnce(t *testing.T) {
 	r.Check(t)
 }
 
+var graphSpec = lancetest.Spec{Rows: 600, Indices: []string{"btree", "ivf_hnsw_sq"}}
+
+func TestAGraphIndexIsDeferredOnlyForClientsThatCanStillSearchIt(t *testing.T) {
+	for _, c := range []struct {
+		lancedb, oldest string
+		reuse           int
+	}{{"0.40.0", "13", 0}, {"0.41.0", "14", 0}, {"0.42.1", "15", 1}} {
+		t.Run(c.oldest, func(t *testing.T) {
+			r := newRig(t, lancetest.LanceDB(t, c.lancedb).Create(t, tablePath(t), graphSpec), deferring+", oldest_client: "+c.oldest)
+			r.DeleteEvery(t, 3, 0)
+			report := r.now(policy.Compact)
+			r.Check(t)
+			if report.Table.ReuseVersions != c.reuse || report.Table.DeletedRows != 0 {
+				t.Fatalf("%+v", report.Runs)
+			}
+		})
+	}
+}
+
+func TestAGraphIndexThatItsClientsCannotSearchIsRemappedAtOnce(t *testing.T) {
+	r := newRig(t, lancetest.LanceDB(t, "0.41.0").Create(t, tablePath(t), graphSpec), "oldest_client: 14")
+	r.DeleteEvery(t, 3, 0)
+	r.With(lancetest.Lance(t)).Compact(t, true)
+	if len(r.Problems(t)) == 0 {
+		t.Fatal("Lance 14 can search the graph now, so this test shows nothing")
+	}
+	r.setPolicy("oldest_client: 14, remap: {enabled: false}")
+	expectAlert(t, r.pass(), "ivf_hnsw_sq_idx", "fail", "lancekeeper remap")
+	r.setPolicy("oldest_client: 14")
+	r.expectRuns(r.pass(), policy.Remap)
+	r.Check(t)
+}
+
 func TestAWriterThatEmptiesACompactedFragmentRaisesNoAlarm(t *testing.T) {
 	r := create(t, lancetest.Spec{Rows: 900, RowsPerFragment: 300, Indices: three}, deferring)
 	r.Compact(t, true, 0, 1)

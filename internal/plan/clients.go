@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"lancekeeper/internal/lance"
@@ -171,6 +172,25 @@ func (p *planner) deferralBar() string {
 		if !lance.Rebuildable(x.Type) || p.frozen(x) != "" {
 			return fmt.Sprintf("index %q could not be rebuilt", x.Name)
 		}
+		if p.graphBar(x) != "" {
+			return p.graphBar(x)
+		}
+	}
+	return ""
+}
+
+// graphBar says why searches of x could fail while it awaits a remap, or "". Our engine would not notice.
+func (p *planner) graphBar(x table.Index) string {
+	why := p.clientLacks(lance.ReusesGraphs)
+	if why == "" || x.Type != lance.Vector {
+		return ""
+	}
+	kind := x.Definition().Type
+	switch {
+	case strings.Contains(kind, "hnsw"):
+		return fmt.Sprintf("searches of HNSW index %q fail while it awaits a remap, since %s", x.Name, why)
+	case kind == lance.Vector:
+		return fmt.Sprintf("index %q is too old to say if it is HNSW, whose searches fail while it awaits a remap, since %s", x.Name, why)
 	}
 	return ""
 }

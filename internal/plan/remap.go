@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -93,7 +94,7 @@ func (p *planner) remapMotive(forced bool) Proposal {
 	pending := words.Count(p.Table.Reuse.Len(), "deferred compaction")
 	deadline := p.History.ReuseSince.Add(s.MaxDelay)
 	switch {
-	case p.Table.Disturbed():
+	case p.Table.Disturbed() || p.failingGraph() != "":
 		return Proposal{Urgency: Repair, Alert: true, Reason: p.remapNeed()}
 	case p.awaitsRemap:
 		return Proposal{Urgency: Prerequisite, Reason: p.remapNeed()}
@@ -119,8 +120,25 @@ func (p *planner) remapNeed() string {
 	switch {
 	case p.Table.Disturbed():
 		return "rows that awaited a remap have moved again, as when another program compacts them, so indexed queries may miss rows"
+	case p.failingGraph() != "":
+		return p.failingGraph()
 	case p.awaitsRemap:
 		return "a compaction that cannot be deferred is due"
+	}
+	return ""
+}
+
+// failingGraph is for what another program has deferred, or we did before an older client came.
+func (p *planner) failingGraph() string {
+	for _, x := range p.Table.Indices {
+		why := p.graphBar(x)
+		if why == "" {
+			continue
+		}
+		behind := p.Table.Behind(false)
+		if slices.ContainsFunc(x.Segments, func(s table.Segment) bool { return behind[s.UUID] }) {
+			return why
+		}
 	}
 	return ""
 }

@@ -31,6 +31,7 @@ COLUMNS = {
     "fts": "text",
     "ivf_flat": "vector",
     "ivf_pq": "vector",
+    "ivf_hnsw_sq": "vector",
 }
 FILTERS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "id": ("id >= 7", lambda v: v >= 7),
