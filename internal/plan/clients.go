@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/table"
+	"lancekeeper/policy"
 )
 
 func installCommand(version string) string {
@@ -175,6 +175,9 @@ func (p *planner) deferralBar() string {
 		if p.graphBar(x) != "" {
 			return p.graphBar(x)
 		}
+		if hasGraph(x) && p.Settings.Compact.Defer != policy.DeferAlways {
+			return fmt.Sprintf("each reader would build the graph of index %q anew; defer_index_remap: true accepts that", x.Name)
+		}
 	}
 	return ""
 }
@@ -185,11 +188,10 @@ func (p *planner) graphBar(x table.Index) string {
 	if why == "" || x.Type != lance.Vector {
 		return ""
 	}
-	kind := x.Definition().Type
 	switch {
-	case strings.Contains(kind, "hnsw"):
+	case hasGraph(x):
 		return fmt.Sprintf("searches of HNSW index %q fail while it awaits a remap, since %s", x.Name, why)
-	case kind == lance.Vector:
+	case x.Definition().Type == lance.Vector:
 		return fmt.Sprintf("index %q is too old to say if it is HNSW, whose searches fail while it awaits a remap, since %s", x.Name, why)
 	}
 	return ""

@@ -47,7 +47,7 @@ func (p *planner) joinSegments(updates []IndexUpdate, indices []measured) (widen
 
 // widestJoin is the most segments whose merge is in proportion to the small fragments that they cover.
 func (p *planner) widestJoin(m measured) int {
-	if m.fresh == 0 || m.hasGraph() {
+	if m.fresh == 0 || hasGraph(m.Index) {
 		return 0
 	}
 	small := make([]int64, len(m.Segments))

@@ -151,7 +151,7 @@ func (p *planner) affordsEarly(m measured, merge int) bool {
 }
 
 // hasGraph is set where a merge builds the graph anew, which its bytes do not tell.
-func (m measured) hasGraph() bool { return strings.Contains(m.Definition().Type, "hnsw") }
+func hasGraph(x table.Index) bool { return strings.Contains(x.Definition().Type, "hnsw") }
 
 // affordableSegments is the fewest segments that an index's allowance pays for,
 // if batches like the fresh one keep coming. It is at most max_segments.
@@ -160,7 +160,7 @@ func (p *planner) affordableSegments(m measured) int {
 	// Small segments take more for each row, and they are the ones that merge early.
 	newest := len(m.Segments) - 1
 	stored := m.Segments[newest].Bytes
-	if m.fresh == 0 || stored == 0 || m.hasGraph() {
+	if m.fresh == 0 || stored == 0 || hasGraph(m.Index) {
 		return most
 	}
 	allowance := earlyAllowance(indexShare(p.Table)) / float64(len(p.Table.Indices))
