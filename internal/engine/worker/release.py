@@ -17,7 +17,7 @@ MAJOR = int(lance.__version__.split(".")[0])
 FINDS_FILES = MAJOR >= 2
 # Before, google_base_url is ignored, and requests go to Google itself.
 FOLLOWS_GCS_URL = MAJOR >= 7
-# Before, a remap scrambles the codes of an IVF_RQ index, whose type only the index's files may tell.
+# Before, a remap scrambles the codes of an IVF_RQ index, whose type only its files may tell.
 REMAPS_RQ = MAJOR >= 8
 # lance.tokenize shows what a text index would make of a text.
 TOKENIZES = MAJOR >= 11
