@@ -87,36 +87,6 @@ func (s subject) wantMismatch(name string, want bool, text string) {
 	wantSound(s.t, s.latest(), s.checks())
 }
 
-func TestEveryReleaseForgetsValuesThatWereReplacedInPlace(t *testing.T) {
-	eachRelease(t, func(t *testing.T, r release) {
-		updated := func() subject {
-			s := r.create(threeFragments(kindsThat(r.Writes)...))
-			s.Run(t, `lance.dataset(path).add_columns({"extra": "id + 1"})`, nil)
-			s.UpdateInPlace(t, 180, 220)
-			equal(t, "fragments", s.fragments(), []uint32{0, 1, 2})
-			return s
-		}
-		s := updated()
-		snap := s.read()
-		labels := snap.Indices[slices.Index(s.names(), "label_list_idx")]
-		// Some releases go on using it for the rewritten fragment, so it is wrong before we come.
-		if labels.SegmentOf(1) >= 0 {
-			_, err := pinned.RebuildIndex(t.Context(), s.latest(), labels.Name)
-			must(t, err)
-		}
-		for _, x := range s.read().Indices {
-			update := engine.Optimize{Names: []string{x.Name}, InPlace: len(x.Replaced) > 0}
-			_, err := s.engine.OptimizeIndices(t.Context(), s.latest(), update)
-			must(t, err)
-		}
-		s.Check(t)
-
-		s = updated()
-		s.Optimize(t, 0)
-		s.wantWrong("Lance's own delta segment")
-	})
-}
-
 func TestEveryReleaseWritesAZonemapOnlyIfItSurvivesAGap(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
 		s := r.create(threeFragments("zonemap"))

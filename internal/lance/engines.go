@@ -20,6 +20,7 @@ type family struct {
 	// Before writes, an index that is built or updated over a gap in the fragments' ids loses rows.
 	writes int
 	// Before segments, an index of several makes upserts duplicate rows, optimize() fail, or a filtered text search lose rows.
+	// A remap by Lance 0.39 gives one vector segment other partitions than the rest, and their merge then loses rows.
 	segments int
 	// A merge_insert of some columns rewrites them in place. Before inPlaceDelta a new segment then leaves the
 	// former values in the index, and before inPlaceMerge a whole merge does too.
@@ -39,10 +40,10 @@ var families = map[string]family{
 	Bitmap:      {segments: 8, inPlaceDelta: 15, inPlaceMerge: 9, stableBuild: 7, stableCompaction: 4, stableUpdate: 9},
 	LabelList:   {segments: 8, inPlaceDelta: 15, inPlaceMerge: 13, stableBuild: 7, stableCompaction: 4, stableUpdate: 13},
 	FullText:    {segments: 11, inPlaceDelta: never, inPlaceMerge: 7, stableBuild: 7, stableCompaction: 15, stableUpdate: 9},
-	Vector:      {segments: 0, inPlaceDelta: 11, inPlaceMerge: 11, stableBuild: 7, stableCompaction: 15, stableUpdate: 11},
+	Vector:      {segments: 1, inPlaceDelta: 15, inPlaceMerge: 11, stableBuild: 7, stableCompaction: 15, stableUpdate: 11},
 	NGram:       {segments: 8, stableBuild: 7, stableCompaction: 4, stableUpdate: 9},
-	ZoneMap:     {writes: 2, segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
-	BloomFilter: {writes: 2, segments: 8, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
+	ZoneMap:     {writes: 2, segments: 8, inPlaceDelta: 15, inPlaceMerge: 15, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
+	BloomFilter: {writes: 2, segments: 8, inPlaceDelta: 15, inPlaceMerge: 15, stableBuild: 11, stableCompaction: 11, stableUpdate: 11},
 }
 
 // Families returns the types of index that have been tried on every release.
@@ -52,7 +53,7 @@ func Families() []string { return slices.Sorted(maps.Keys(families)) }
 func familyOf(name string) family {
 	known, ok := families[name]
 	if !ok {
-		return family{segments: 11, stableBuild: 11, stableCompaction: 15, stableUpdate: 13}
+		return family{segments: 11, inPlaceDelta: 15, stableBuild: 11, stableCompaction: 15, stableUpdate: 13}
 	}
 	return known
 }
@@ -96,6 +97,12 @@ func (r Release) LeastUpdate(family string, inPlace bool) Update {
 // KeepsSegments reports whether the release reads and writes an index of several segments rightly.
 // On stable row ids that also takes StableDeltas.
 func (r Release) KeepsSegments(family string) bool { return r.Major() >= familyOf(family).segments }
+
+// AddsNestedSegments reports whether the release can add a segment to such an index on a field of a struct.
+// The others look for the field at the top of the schema, and fail.
+func (r Release) AddsNestedSegments(family string) bool {
+	return r.Major() >= 15 || family == FullText || family == Vector
+}
 
 // DropsDeletedRows reports whether the release may compact fragments with deleted rows under such an index.
 func (r Release) DropsDeletedRows(family string) bool {

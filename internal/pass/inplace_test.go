@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"slices"
 	"testing"
 
 	"lancekeeper/internal/lancetest"
@@ -45,5 +46,49 @@ func TestValuesReplacedInPlaceAreForgottenAfterAnothersCompaction(t *testing.T) 
 	r.now(policy.OptimizeIndices)
 	if len(r.index("fts_idx").Segments) == 1 {
 		t.Error("the next update merged whole again")
+	}
+}
+
+func TestVectorsReplacedInPlaceDoNotCrowdOutOthersOnceTheirFragmentIsGone(t *testing.T) {
+	for _, defaults := range []string{"", ", oldest_client: 13"} {
+		t.Run(defaults, func(t *testing.T) {
+			r := replacedInPlace(t, "13.0.0", defaults)
+			r.pass()
+			r.pass()
+			r.Delete(t, 1, 2)
+			r.Check(t)
+		})
+	}
+}
+
+const fillInPlace = `
+from lance.indices import IndexConfig
+def values(lo, hi, value):
+    number = pa.array([value] * (hi - lo), pa.int64())
+    document = pa.array(['{"a": %d}' % (value or 0)] * (hi - lo), pa.json_())
+    return pa.table({"id": range(lo, hi), "zones": number, "bloom": number, "document": document})
+d = lance.write_dataset(values(0, 300, None).append_column("other", [range(300)]), path, mode="overwrite", max_rows_per_file=100)
+d.create_scalar_index("id", "BTREE")
+d.create_scalar_index("zones", "ZONEMAP")
+d.create_scalar_index("bloom", "BLOOMFILTER")
+d.create_scalar_index("document", IndexConfig("json", {"target_index_type": "btree", "path": "a"}))
+d.merge_insert("id").when_matched_update_all().execute(values(110, 120, 1))`
+
+const countUnfilled = `
+filters = "zones is null", "bloom is null", "json_get_int(document, 'a') = 0"
+result = [lance.dataset(path).count_rows(where) for where in filters]`
+
+func TestZonesAndJSONIndicesForgetWhatWasReplacedInPlace(t *testing.T) {
+	for _, release := range []string{"13.0.0", "15.0.0"} {
+		t.Run(release, func(t *testing.T) {
+			r := newRig(t, lancetest.LanceRelease(t, release).Create(t, tablePath(t), lancetest.Spec{Rows: 1}), everyRow)
+			r.Run(t, fillInPlace, nil)
+			unindexed := r.pass().Table.UnindexedRows
+			var found []int
+			r.Run(t, countUnfilled, &found)
+			if unindexed > 0 || !slices.Equal(found, []int{290, 290, 290}) {
+				t.Errorf("%d rows are unindexed, and the filters find %v", unindexed, found)
+			}
+		})
 	}
 }

@@ -107,3 +107,18 @@ result = found.sort_by("id").to_pylist() == batch(0, 3300).to_pylist()`, &right)
 		t.Fatalf("left %+v; the rows are right: %t", report.Table, right)
 	}
 }
+
+// Its remap joins a segment's small partitions, after which that segment no longer fits the others.
+func TestLance039KeepsAVectorIndexInOneSegment(t *testing.T) {
+	spec := lancetest.Spec{Rows: 600, RowsPerFragment: 300, Indices: []string{"ivf_flat"}}
+	const upkeep = "cooldown: 0, optimize_indices: {min_unindexed_rows: 1, max_segments: 2}"
+	r := newRig(t, lancetest.LanceRelease(t, "0.39.0").Create(t, tablePath(t), spec), upkeep)
+	for range 3 {
+		r.Append(t, 30)
+		r.pass()
+		r.Check(t)
+	}
+	r.Append(t, 30)
+	r.Optimize(t, 9)
+	r.Check(t)
+}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -71,7 +72,7 @@ func (p *planner) update(m measured) IndexUpdate {
 	switch {
 	case u.InPlace && p.Clients.Oldest().LeastUpdate(m.Type, true) > lance.AnySegments:
 		u.Merge = all
-	case u.Retrain || p.deltasUnsafe() || !p.Engine.KeepsSegments(m.Type) || strayTypes(m.Index) > 0 || len(oldTextSegments(m.Index)) > 0:
+	case u.Retrain || p.mergesWhole(m.Index):
 		u.Merge = all
 	case s.NumToMerge != nil:
 		u.Merge = int(min(*s.NumToMerge, int64(all)))
@@ -83,6 +84,15 @@ func (p *planner) update(m measured) IndexUpdate {
 		u.Merge++
 	}
 	return u
+}
+
+// mergesWhole reports whether a segment beside the others would fail, or give wrong results.
+func (p *planner) mergesWhole(x table.Index) bool {
+	nested := slices.ContainsFunc(x.Columns, func(path string) bool { return strings.Contains(path, ".") })
+	if nested && !p.Engine.AddsNestedSegments(x.Type) {
+		return true
+	}
+	return p.deltasUnsafe() || !p.Engine.KeepsSegments(x.Type) || strayTypes(x) > 0 || len(oldTextSegments(x)) > 0
 }
 
 // awaitsRows reports whether a text index that can only be merged whole is so large that the merge waits for more rows.

@@ -161,7 +161,7 @@ def describe(dataset: lance.LanceDataset, name: str, built: str | None) -> Resul
     if index is None:
         raise ValueError(f"pylance {lance.__version__} finds no index {name!r}")
     told: Result = {"type": built, "params": {}, "segment": index.segments[0].uuid}
-    told["column"] = index.field_names[0]
+    told["column"] = release.column(dataset, index)
     if built:
         return told
     stats = dataset.stats.index_stats(name)

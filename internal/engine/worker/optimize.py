@@ -103,7 +103,7 @@ def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -
         return False
     index = next(index for index in release.indices(dataset) if index.name == name)
     params = {key: value for key, value in params.items() if key != "lance_tokenizer"}
-    column = index.field_names[0]
+    column = release.column(dataset, index)
     segment = dataset.create_index_uncommitted(
         column,
         "INVERTED",

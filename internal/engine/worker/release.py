@@ -72,7 +72,14 @@ def indices(dataset: lance.LanceDataset) -> list[Any]:
         index = by_name.setdefault(listed["name"], SimpleNamespace(segments=[], details={}))
         index.name = listed["name"]
         index.index_type = listed["type"]
-        index.field_names = listed["fields"]
         index.fields = [dataset.lance_schema.field(name).id() for name in listed["fields"]]
         index.segments.append(SimpleNamespace(**listed))
     return list(by_name.values())
+
+
+def column(dataset: lance.LanceDataset, index: Any) -> str:
+    """Gives the path of an index's column. Before Lance 8, field_names has only its last part."""
+    if MAJOR >= 8:
+        return str(index.field_names[0])
+    listed: list[Any] = dataset.list_indices()
+    return next(str(entry["fields"][0]) for entry in listed if entry["name"] == index.name)

@@ -246,7 +246,7 @@ def as_query(row: pa.Array) -> Any:
 
 
 def search_vector(probe: Probe, query: Any, row: int) -> None:
-    nearest = {"column": probe.index.field_names[0], "q": query, "k": 1}
+    nearest = {"column": release.column(probe.dataset, probe.index), "q": query, "k": 1}
     options = {"columns": ["_distance"], "fragments": [probe.fragment], **among([row])}
     # A query that Lance rejects must not be blamed on the index.
     probe.dataset.scanner(nearest=nearest | {"use_index": False}, **options).explain_plan()
