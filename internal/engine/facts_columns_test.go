@@ -117,3 +117,17 @@ func TestEveryReleaseKeepsIndicesOnNestedAndSpacedColumns(t *testing.T) {
 		wantSound(t, s.latest(), s.checks())
 	})
 }
+
+func TestEveryReleaseFindsNothingWrongWithAFragmentOfNulls(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		s := r.create(threeFragments(kindsThat(r.Writes)...))
+		s.Run(t, `lance.dataset(path).insert(pa.table({"revision": [1, 2]}))`, nil)
+		s.optimize(0)
+		// As after a rewrite, no other fragment is asked about first.
+		checks := engine.Checks{Lookups: s.checks().Lookups}
+		for i := range checks.Lookups {
+			checks.Lookups[i].Fragments = []uint32{3}
+		}
+		wantSound(t, s.latest(), checks)
+	})
+}

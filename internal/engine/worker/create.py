@@ -11,6 +11,7 @@ from lance.indices import IndexConfig, IndicesBuilder
 
 from . import cluster, guard, release
 from .jobs import job
+from .overtaken import mending
 from .progress import Meter
 from .table import Result, Table
 from .tasks import CORES, execute
@@ -32,7 +33,8 @@ def create_index(
     if not parts or not release.BUILDS_IN_PARTS:
         create = dataset.create_index if kind.startswith("ivf_") else dataset.create_scalar_index
         guard.confirm()
-        create(column, index_type, name=name, replace=True, train=bool(parts), **options)
+        with mending(table, dataset):
+            create(column, index_type, name=name, replace=True, train=bool(parts), **options)
         return describe(dataset, name, kind)
 
     if training:
@@ -58,7 +60,8 @@ def create_index(
         runs = [segments[i * count // keep : (i + 1) * count // keep] for i in range(keep)]
         segments = execute(table, f"merging {name}", [partial(merge, r) for r in runs], at_once)
     # The parts cover every fragment, so this one commit also removes each old segment.
-    dataset.commit_existing_index_segments(name, column, segments)
+    with mending(table, dataset):
+        dataset.commit_existing_index_segments(name, column, segments)
     return describe(dataset, name, kind)
 
 

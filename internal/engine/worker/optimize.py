@@ -1,6 +1,5 @@
 """Adds unindexed rows to indices."""
 
-from dataclasses import replace
 from typing import Any
 
 import lance
@@ -9,6 +8,7 @@ import lance.optimize
 from . import guard, release
 from .create import describe
 from .jobs import job
+from .overtaken import mending
 from .rebuild import rebuild_index
 from .table import Result, Table
 
@@ -38,25 +38,22 @@ def optimize_indices(
                 f"{index.name!r}; upgrade the application"
             )
     if stop_words:
-        names = [name for name in names if not store_stop_words(dataset, name, stop_words)]
-    for way in ANY_SEGMENTS, WHOLE_MERGE:
-        # A commit moves the handle on, past what others have written since.
-        indices = [index for index in release.indices(dataset) if index.name in names]
-        later = {index.name for index in indices if least_way(index, least, in_place) > way}
-        now = [name for name in names if name not in later]
+        names = [name for name in names if not store_stop_words(table, name, stop_words)]
+    # Each commit starts from the planned version: in a later one, a column may have been replaced.
+    indices = [index for index in release.indices(dataset) if index.name in names]
+    most = max((len(index.segments) for index in indices), default=0)
+    for way, count in (ANY_SEGMENTS, merge), (WHOLE_MERGE, most):
+        now = [index.name for index in indices if least_way(index, least, in_place) == way]
         if now:
-            most = max((len(index.segments) for index in indices), default=0)
-            count = most if way == WHOLE_MERGE else merge
-            update(dataset, {"index_names": now, "num_indices_to_merge": count, "retrain": retrain})
-        names = [name for name in names if name in later]
-        if not names:
-            return {"version": dataset.version}
-    for name in names:
-        was = describe(dataset, name, None)
-        at = replace(table, version=dataset.version)
-        rebuild_index(at, name, was["column"], was["type"], was["params"])
-        dataset.checkout_latest()
-    return {"version": dataset.version}
+            writer = table.open()
+            options = {"index_names": now, "num_indices_to_merge": count, "retrain": retrain}
+            with mending(table, writer):
+                update(writer, options)
+    for index in indices:
+        if least_way(index, least, in_place) == REBUILD:
+            was = describe(dataset, index.name, None)
+            rebuild_index(table, index.name, was["column"], was["type"], was["params"])
+    return {"version": dataset.latest_version}
 
 
 def family(index: Any) -> str:
@@ -91,8 +88,9 @@ def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:
     lance.optimize.OptimizeIndices.commit(dataset, merged, options)
 
 
-def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -> bool:
+def store_stop_words(table: Table, name: str, words: list[str]) -> bool:
     """Rebuilds an index that uses the built-in English list, and says if it did."""
+    dataset = table.open()
     # Only the statistics tell custom stop words from built-in ones.
     params = dataset.stats.index_stats(name)["indices"][0]["params"]
     if (
@@ -115,5 +113,6 @@ def store_stop_words(dataset: lance.LanceDataset, name: str, words: list[str]) -
     )
     guard.report(segment)
     guard.confirm()
-    dataset.commit_existing_index_segments(name, column, [segment])
+    with mending(table, dataset):
+        dataset.commit_existing_index_segments(name, column, [segment])
     return True

@@ -88,6 +88,8 @@ class Probe:
     def load(self) -> None:
         """Reads the index's files. That is all to check where no query finds a row through it."""
         with blaming_index():
+            if not release.PREWARMS_UNOPENED:
+                statistics(self.dataset, self.index.name)
             prewarm = self.dataset.prewarm_index
             prewarm(self.index.name, **release.accepted(prewarm, index_segments=self.segments))
 

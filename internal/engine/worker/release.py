@@ -13,12 +13,18 @@ import lance.optimize
 
 MAJOR = int(lance.__version__.split(".")[0])
 
+# Before, prewarm_index fails on a vector index that nothing else has opened.
+PREWARMS_UNOPENED = MAJOR >= 2
 # The storage of a table can be asked whether it has a file.
 FINDS_FILES = MAJOR >= 2
 # Before, google_base_url is ignored, and requests go to Google itself.
 FOLLOWS_GCS_URL = MAJOR >= 7
 # Before, a remap scrambles the codes of an IVF_RQ index, whose type only its files may tell.
 REMAPS_RQ = MAJOR >= 8
+# An index commit leaves out fragments whose column, even a list, was replaced during the build.
+SEES_REPLACED_COLUMNS = MAJOR >= 12
+# An index commit fails if its column was dropped during the build.
+SEES_DROPPED_COLUMNS = MAJOR >= 15
 # lance.tokenize shows what a text index would make of a text.
 TOKENIZES = MAJOR >= 11
 # A compaction can be planned for some fragments alone.
