@@ -69,7 +69,7 @@ def values(lo, hi, value):
     return pa.table({"id": range(lo, hi), "zones": number, "bloom": number, "document": document})
 d = lance.write_dataset(values(0, 300, None).append_column("other", [range(300)]), path, mode="overwrite", max_rows_per_file=100)
 d.create_scalar_index("id", "BTREE")
-d.create_scalar_index("zones", "ZONEMAP")
+d.create_scalar_index("zones", IndexConfig("zonemap", {"rows_per_zone": 50}))
 d.create_scalar_index("bloom", "BLOOMFILTER")
 d.create_scalar_index("document", IndexConfig("json", {"target_index_type": "btree", "path": "a"}))
 d.merge_insert("id").when_matched_update_all().execute(values(110, 120, 1))`
@@ -88,6 +88,15 @@ func TestZonesAndJSONIndicesForgetWhatWasReplacedInPlace(t *testing.T) {
 			r.Run(t, countUnfilled, &found)
 			if unindexed > 0 || !slices.Equal(found, []int{290, 290, 290}) {
 				t.Errorf("%d rows are unindexed, and the filters find %v", unindexed, found)
+			}
+			// An index that has no fragment left has no statistics either, to rebuild it by.
+			r.Run(t, `
+d = lance.dataset(path)
+d.merge_insert("id").when_matched_update_all().execute(d.to_table(["id", "zones", "bloom"]))`, nil)
+			unindexed = r.pass().Table.UnindexedRows
+			r.Run(t, `result = [part["rows_per_zone"] for part in lance.dataset(path).stats.index_stats("zones_idx")["indices"]][-1:]`, &found)
+			if unindexed > 0 || !slices.Equal(found, []int{50}) {
+				t.Errorf("%d rows are unindexed, and a zone has %v", unindexed, found)
 			}
 		})
 	}

@@ -37,6 +37,10 @@ func TestIndicesOnNestedColumnsAreKeptUpToDate(t *testing.T) {
 	writes := []string{
 		`lance.dataset(path).insert(nested(300, 330, 1))`,
 		`lance.dataset(path).merge_insert("id").when_matched_update_all().execute(nested(110, 120, 2).select(["id", "meta"]))`,
+		// This one leaves the indices no fragment. Before Lance 11 it drops the vector index.
+		`d = lance.dataset(path)
+d.merge_insert("id").when_matched_update_all().execute(nested(0, 330, 3).select(["id", "meta"]))
+d.create_index("meta.vector", "IVF_FLAT", name="vector", num_partitions=1, replace=True)`,
 	}
 	for _, release := range []string{"4.0.2", "8.0.1", "13.0.0", "15.0.0"} {
 		t.Run(release, func(t *testing.T) {

@@ -33,7 +33,7 @@ type IndexUpdate struct {
 	StopWords []string
 	// Renew are segments that must be built anew first, or they could not merge with the others.
 	Renew []uuid.UUID
-	// Alone keeps an index that failed before from taking others down with it.
+	// Alone keeps an index that failed before, or is likely to, from taking others down with it.
 	Alone bool
 	// Mixed marks the merge of segments of different types, before which Lance lists no index.
 	Mixed bool

@@ -64,7 +64,8 @@ func (m measured) written(n int) int64 {
 func (p *planner) update(m measured) IndexUpdate {
 	s := p.Settings.OptimizeIndices
 	all := len(m.Segments)
-	u := IndexUpdate{AddsRows: m.freshRows > 0, StopWords: p.stopWords(m.Index), Alone: p.History.Attempts[IndexKey(m.Name)].Failures > 0}
+	u := IndexUpdate{AddsRows: m.freshRows > 0, StopWords: p.stopWords(m.Index)}
+	u.Alone = p.History.Attempts[IndexKey(m.Name)].Failures > 0 || p.tooNested(m.Index)
 	u.Name = m.Name
 	u.Retrain = s.Retrain && m.Type == lance.Vector
 	u.Renew = toRenew(m.Index)
@@ -88,11 +89,13 @@ func (p *planner) update(m measured) IndexUpdate {
 
 // mergesWhole reports whether a segment beside the others would fail, or give wrong results.
 func (p *planner) mergesWhole(x table.Index) bool {
+	return p.deltasUnsafe() || !p.Engine.KeepsSegments(x.Type) || p.tooNested(x) || strayTypes(x) > 0 || len(oldTextSegments(x)) > 0
+}
+
+// tooNested is set where the engine can add no segment, and may have to rebuild the index in place of a merge.
+func (p *planner) tooNested(x table.Index) bool {
 	nested := slices.ContainsFunc(x.Columns, func(path string) bool { return strings.Contains(path, ".") })
-	if nested && !p.Engine.AddsNestedSegments(x.Type) {
-		return true
-	}
-	return p.deltasUnsafe() || !p.Engine.KeepsSegments(x.Type) || strayTypes(x) > 0 || len(oldTextSegments(x)) > 0
+	return nested && !p.Engine.AddsNestedSegments(x.Type)
 }
 
 // awaitsRows reports whether a text index that can only be merged whole is so large that the merge waits for more rows.

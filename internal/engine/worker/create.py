@@ -170,6 +170,8 @@ def describe(dataset: lance.LanceDataset, name: str, built: str | None) -> Resul
     stats = dataset.stats.index_stats(name)
     first = stats["indices"][0]
     kind = first.get("index_type", stats["index_type"]).lower()
+    if kind == "n/a" and not index.details:  # it has no fragment left, and only its type is known
+        kind = index.index_type.lower()
     told["type"] = {"inverted": "fts", "labellist": "label_list"}.get(kind, kind)
     if told["type"] == "fts":
         told["params"] = first["params"] | {

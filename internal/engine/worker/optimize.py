@@ -14,6 +14,8 @@ from .table import Result, Table
 
 # The values of lance.Update in Go.
 ANY_SEGMENTS, WHOLE_MERGE, REBUILD, NO_UPDATE = range(4)
+# Before Lance 15, an update looks for the field of a struct at the top of the schema.
+NESTED_REFUSED = "No column with name"
 
 
 @job
@@ -42,18 +44,41 @@ def optimize_indices(
     # Each commit starts from the planned version: in a later one, a column may have been replaced.
     indices = [index for index in release.indices(dataset) if index.name in names]
     most = max((len(index.segments) for index in indices), default=0)
-    for way, count in (ANY_SEGMENTS, merge), (WHOLE_MERGE, most):
-        now = [index.name for index in indices if least_way(index, least, in_place) == way]
-        if now:
-            writer = table.open()
-            options = {"index_names": now, "num_indices_to_merge": count, "retrain": retrain}
-            with mending(table, writer):
-                update(writer, options)
+    ways = {index.name: least_way(index, least, in_place) for index in indices}
     for index in indices:
-        if least_way(index, least, in_place) == REBUILD:
-            was = describe(dataset, index.name, None)
-            rebuild_index(table, index.name, was["column"], was["type"], was["params"])
+        if ways[index.name] == REBUILD and starts_anew(dataset, index):
+            ways[index.name] = WHOLE_MERGE
+    for way, count in (ANY_SEGMENTS, merge), (WHOLE_MERGE, most):
+        now = [name for name in ways if ways[name] == way]
+        if now and not merged(table, now, count, retrain):
+            ways |= dict.fromkeys(now, REBUILD)
+    for name, way in ways.items():
+        if way == REBUILD:
+            was = describe(dataset, name, None)
+            rebuild_index(table, name, was["column"], was["type"], was["params"])
     return {"version": dataset.latest_version}
+
+
+def starts_anew(dataset: lance.LanceDataset, index: Any) -> bool:
+    """Is set where a merge is a rebuild, and one that keeps the parameters which we cannot read."""
+    if not release.FORGETS_EMPTY_INDICES:
+        return False
+    present = {fragment.fragment_id for fragment in dataset.get_fragments()}
+    return all(present.isdisjoint(segment.fragment_ids) for segment in index.segments)
+
+
+def merged(table: Table, names: list[str], count: int, retrain: bool) -> bool:
+    """Returns False where Lance would build a lone index from the rows, and cannot find them."""
+    dataset = table.open()
+    options = {"index_names": names, "num_indices_to_merge": count, "retrain": retrain}
+    try:
+        with mending(table, dataset):
+            update(dataset, options)
+    except (OSError, ValueError) as error:
+        if len(names) == 1 and count > 0 and NESTED_REFUSED in str(error):
+            return False
+        raise
+    return True
 
 
 def family(index: Any) -> str:

@@ -31,6 +31,8 @@ TOKENIZES = MAJOR >= 11
 EXCLUDES_FRAGMENTS = MAJOR >= 11
 # Every type of index can be built in parts, and committed apart from that.
 BUILDS_IN_PARTS = MAJOR >= 13
+# An index that has no fragment left has no statistics, and its update builds it from the rows.
+FORGETS_EMPTY_INDICES = MAJOR >= 13
 # A compaction copies pages. Releases from 3 on offer it, but we have not seen it work there.
 COPIES_PAGES = MAJOR >= 13
 # OptimizeIndices has a plan, tasks and a commit.
