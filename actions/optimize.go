@@ -19,13 +19,16 @@ func optimizeIndices(ctx context.Context, t Target, work plan.OptimizeIndices) (
 	ready := slices.DeleteFunc(slices.Clone(work.Indices), func(u plan.IndexUpdate) bool { return result.IndexErrors[u.Name] != nil })
 	batches := plan.OptimizeIndices{Indices: ready}.Batches()
 	for i := 0; i < len(batches); i++ {
-		batch := batches[i]
-		_, err := t.Engine.OptimizeIndices(ctx, from, describeBatch(batch))
+		_, err := t.Engine.OptimizeIndices(ctx, from, describeBatch(batches[i]))
 		if err == nil {
 			continue
 		}
 		if endsStep(ctx, err) {
 			return result, err
+		}
+		batch, readErr := uncommitted(ctx, t, batches[i])
+		if readErr != nil {
+			return result, readErr
 		}
 		instead := batch.Instead(Ending(err))
 		if len(instead) > 0 {
@@ -40,6 +43,22 @@ func optimizeIndices(ctx context.Context, t Target, work plan.OptimizeIndices) (
 		}
 	}
 	return countUpdates(ctx, t, work, result)
+}
+
+// uncommitted returns what is left of a batch that has failed. On an old release it can take
+// several commits, and to try one of those again would only conflict with it.
+func uncommitted(ctx context.Context, t Target, batch plan.Batch) (plan.Batch, error) {
+	now, err := t.Table.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	left := slices.DeleteFunc(slices.Clone(batch), func(u plan.IndexUpdate) bool {
+		return len(u.Renew) == 0 && !untouched(findIndex(t.Snapshot, u.Name), findIndex(now, u.Name))
+	})
+	if len(left) == 0 {
+		return batch, nil
+	}
+	return left, nil
 }
 
 func describeBatch(batch plan.Batch) engine.Optimize {

@@ -131,3 +131,22 @@ func TestEveryReleaseFindsNothingWrongWithAFragmentOfNulls(t *testing.T) {
 		wantSound(t, s.latest(), checks)
 	})
 }
+
+func TestEveryReleaseIndexesANestedColumnOnStableRowIDsOnlyIfItSeesUpserts(t *testing.T) {
+	const upsert = `
+def values(count, value):
+    return pa.table({"id": range(count), "meta": [{"field": value}] * count})
+d = lance.write_dataset(values(30, 1), path, enable_stable_row_ids=True)
+d.create_scalar_index("meta.field", "BTREE")
+d.create_scalar_index("id", "BTREE")
+d.merge_insert("id").when_matched_update_all().when_not_matched_insert_all().execute(values(5, 2))
+result = lance.dataset(path).count_rows("meta.field = 2")`
+	eachRelease(t, func(t *testing.T, r release) {
+		if !r.BuildsOnStableIDs(lance.BTree) {
+			return
+		}
+		var found int
+		r.helper().Call(t, upsert, map[string]any{"path": lancetest.TempDir(t) + "/t.lance"}, &found)
+		equal(t, "the new values are found", found == 5, r.Has(lance.NestedOnStableIDs))
+	})
+}

@@ -24,6 +24,8 @@ const (
 	RevisedStemmer
 	// SafeReuse applies the reuse index rightly when it reads.
 	SafeReuse
+	// NestedOnStableIDs notices that an upsert has changed an indexed field of a struct, on stable row ids.
+	NestedOnStableIDs
 	// ThirdTextFormat reads full-text format 3, and has the icu/split tokenizer.
 	ThirdTextFormat
 	// RewritesAlone takes a task for one fragment that has no deleted row.
@@ -61,6 +63,7 @@ var since = map[Feature]int{
 	CompactsBlobs:           10,
 	RevisedStemmer:          11,
 	SafeReuse:               11,
+	NestedOnStableIDs:       12,
 	ThirdTextFormat:         13,
 	RewritesAlone:           13,
 	NewStableFormats:        14,

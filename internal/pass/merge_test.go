@@ -2,10 +2,13 @@ package pass
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/internal/state"
 	"lancekeeper/policy"
 )
 
@@ -121,4 +124,21 @@ func TestLance039KeepsAVectorIndexInOneSegment(t *testing.T) {
 	r.Append(t, 30)
 	r.Optimize(t, 9)
 	r.Check(t)
+}
+
+// Lance 4 takes two commits for these, since it must merge a BTree whole.
+func TestAnIndexThatFailsAfterAnotherHasCommittedIsNamed(t *testing.T) {
+	spec := lancetest.Spec{Rows: 600, Indices: []string{"ivf_flat", "btree"}}
+	const upkeep = "cooldown: 0, optimize_indices: {min_unindexed_rows: 1, num_indices_to_merge: 1}"
+	r := newRig(t, lancetest.LanceRelease(t, "4.0.2").Create(t, tablePath(t), spec), upkeep)
+	r.Append(t, 30)
+	pages := filepath.Join(r.Path, "_indices", r.index("btree_idx").Segments[0].UUID.String(), "page_data.lance")
+	content, err := os.ReadFile(pages)
+	must(t, err)
+	clear(content)
+	must(t, os.WriteFile(pages, content, 0o600))
+	run := r.try(r.rules()).Runs[0]
+	if run.Outcome != state.Failed || !strings.HasPrefix(run.Error, `index "btree_idx"`) {
+		t.Errorf("%s: %s", run.Outcome, run.Error)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"lancekeeper/internal/lancetest"
+	"lancekeeper/policy"
 )
 
 // All fields of the struct but "number" have a namesake at the top, with other values.
@@ -61,4 +62,16 @@ d.create_index("meta.vector", "IVF_FLAT", name="vector", num_partitions=1, repla
 			}
 		})
 	}
+}
+
+func TestANestedColumnOnStableRowIDsIsNotIndexedBeforeLance12(t *testing.T) {
+	const declared = everyRow + ", indices: [{column: meta.number, type: btree}]"
+	r := newRig(t, lancetest.LanceRelease(t, "10.0.0").Create(t, tablePath(t), lancetest.Spec{Rows: 1, StableRowIDs: true}), declared)
+	r.Run(t, nestedRows+`
+d = lance.write_dataset(nested(0, 300, 1), path, mode="overwrite", enable_stable_row_ids=True)
+d.create_scalar_index("meta.kind", "BITMAP")
+d.insert(nested(300, 330, 1))`, nil)
+	report := r.expectNoCommit()
+	expectReason(t, report, policy.OptimizeIndices, "left as it is")
+	expectReason(t, report, policy.CreateIndex, "wrong on stable row ids")
 }

@@ -116,7 +116,7 @@ func (p *planner) frozen(x table.Index) string {
 	case !p.Engine.Writes(x.Type):
 		return fmt.Sprintf("index %q is left as it is: Lance %s can lose rows when it writes one; upgrade the application",
 			x.Name, p.Engine.Line())
-	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type):
+	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type), slices.ContainsFunc(x.Columns, p.missesUpserts):
 		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application",
 			x.Name, p.Engine.Line())
 	case p.clientsFrom(p.Engine.Major()):
@@ -130,6 +130,11 @@ func (p *planner) frozen(x table.Index) string {
 	}
 	return fmt.Sprintf("index %q is left as it is: Lance %d would upgrade its format, and older clients %s; "+
 		"set oldest_client: %[2]d if there are none", x.Name, p.Engine.Major(), harm)
+}
+
+// missesUpserts is set for a column whose index would keep the former values of every row that it has.
+func (p *planner) missesUpserts(column string) bool {
+	return p.Table.StableRowIDs() && isNested(column) && !p.Engine.Has(lance.NestedOnStableIDs)
 }
 
 func (p *planner) upgradesStableIndices(x table.Index) bool {

@@ -94,9 +94,10 @@ func (p *planner) mergesWhole(x table.Index) bool {
 
 // tooNested is set where the engine can add no segment, and may have to rebuild the index in place of a merge.
 func (p *planner) tooNested(x table.Index) bool {
-	nested := slices.ContainsFunc(x.Columns, func(path string) bool { return strings.Contains(path, ".") })
-	return nested && !p.Engine.AddsNestedSegments(x.Type)
+	return slices.ContainsFunc(x.Columns, isNested) && !p.Engine.AddsNestedSegments(x.Type)
 }
+
+func isNested(column string) bool { return strings.Contains(column, ".") }
 
 // awaitsRows reports whether a text index that can only be merged whole is so large that the merge waits for more rows.
 func (p *planner) awaitsRows(m measured) bool {
