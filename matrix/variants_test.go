@@ -96,7 +96,11 @@ func keepVariants(t *testing.T, release lance.Release, way string) {
 		reuse := []int{99, 99, 99, 99, 1}[i]
 		must(t, os.WriteFile(policy, fmt.Appendf(nil, eagerPolicy, release.Line(), way == "deferred", reuse), 0o600))
 		before := application(step)
-		steps += once(t, policy)
+		done, failures := once(t, policy)
+		steps += done
+		for _, failure := range failures { // Lance cannot do everything to each variant
+			t.Log(failure)
+		}
 		for name, after := range application("score") {
 			if after.Rows != before[name].Rows || after.worseThan(before[name]) {
 				t.Errorf("%s, after the upkeep of round %d: %+v, and before it %+v", name, i, after, before[name])
@@ -109,8 +113,8 @@ func keepVariants(t *testing.T, release lance.Release, way string) {
 	}
 }
 
-// once counts the steps that succeed. One may fail, as Lance cannot do everything to each variant.
-func once(t *testing.T, policy string) (steps int) {
+// once counts the steps that succeed, and describes the others.
+func once(t *testing.T, policy string) (steps int, failures []string) {
 	cache, err := engine.CacheDir()
 	must(t, err)
 	cmd := exec.Command(*binary, "once", "--config", policy, "--json")
@@ -131,9 +135,9 @@ func once(t *testing.T, policy string) (steps int) {
 			if run.Outcome == state.Succeeded {
 				steps++
 			} else {
-				t.Logf("%s: %s %s: %.300s", table.Name, run.Action, run.Outcome, run.Error)
+				failures = append(failures, fmt.Sprintf("%s: %s %s: %.300s", table.Name, run.Action, run.Outcome, run.Error))
 			}
 		}
 	}
-	return steps
+	return steps, failures
 }
