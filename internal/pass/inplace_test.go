@@ -94,7 +94,7 @@ func TestZonesAndJSONIndicesForgetWhatWasReplacedInPlace(t *testing.T) {
 d = lance.dataset(path)
 d.merge_insert("id").when_matched_update_all().execute(d.to_table(["id", "zones", "bloom"]))`, nil)
 			unindexed = r.pass().Table.UnindexedRows
-			r.Run(t, `result = [part["rows_per_zone"] for part in lance.dataset(path).stats.index_stats("zones_idx")["indices"]][-1:]`, &found)
+			r.Run(t, `result = [lance.dataset(path).stats.index_stats("zones_idx")["indices"][-1]["rows_per_zone"]]`, &found)
 			if unindexed > 0 || !slices.Equal(found, []int{50}) {
 				t.Errorf("%d rows are unindexed, and a zone has %v", unindexed, found)
 			}
