@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -145,9 +146,20 @@ func (f *fleet) expect(within time.Duration, what string, asked *replica, holds 
 		status, _ = asked.api.Status(f.ctx, api.Filter{Limit: fleetTables})
 		return holds(status)
 	}) {
-		f.found("not within %s: %s; the replicas are %v, with %v and the problems %q",
-			within, what, status.Replicas, status.Counts, status.Problems)
+		f.found("not within %s: %s; the replicas are %v, with %v and the problems %q%s",
+			within, what, status.Replicas, status.Counts, status.Problems, unsettled(status))
 	}
+}
+
+// unsettled describes the first few tables that are not ok.
+func unsettled(s api.Status) string {
+	tables := slices.DeleteFunc(s.Tables, func(table api.Table) bool { return table.State == api.OK })
+	var text strings.Builder
+	for _, table := range tables[:min(len(tables), 10)] {
+		line, _ := json.Marshal(table)
+		fmt.Fprintf(&text, "\n%s", line)
+	}
+	return text.String()
 }
 
 // served gives the tables of each replica, if all of them have been looked at.
