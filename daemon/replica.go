@@ -78,6 +78,7 @@ func (d *Daemon) expect(tables []string, within time.Duration) {
 func (d *Daemon) passOn(ctx context.Context, t ticket) revisit {
 	d.runner.Load().Forget(t.uri)
 	d.statuses.remove(t.uri)
+	d.turns.leave(t.uri) // it may have waited for a worker while it was ours
 	if t.added {
 		_, _ = fleet{control{d}}.call(ctx, d.member.Owner(t.uri), question{Method: askLook, URI: t.uri}) // else its rescan will
 	}
