@@ -202,7 +202,9 @@ func TestBucketLooksCostFewRequests(t *testing.T) {
 			}
 			// Events are taken in order, so a look at this table comes after them all.
 			announce(t, conn, h.create("last.lance", lancetest.Spec{Rows: 1}).Path)
-			eventually(t, "all events are in", func() bool { return strings.Contains(daemon.log(), `"looked","table":"`+last) })
+			looks := func(uri string) int { return strings.Count(daemon.log(), `"looked","table":"`+uri) }
+			eventually(t, "all events are in", func() bool { return looks(last) > 0 })
+			eventually(t, "the busy table has had its rest", func() bool { return looks(busy.Path) > 1 })
 			daemon.stop()
 			return len(slices.DeleteFunc(h.proxy.Take(), func(r string) bool {
 				return !strings.Contains(r, "busy") && !strings.Contains(r, "absent")
