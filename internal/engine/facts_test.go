@@ -195,6 +195,22 @@ for _ in range(2):
 	})
 }
 
+// Lance warns that such a batch can hang a scan. Batches are sized by the average row, so it can happen.
+func TestEveryReleaseCompactsABatchThatIsLargerThanTheReadBuffer(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		tb := (&lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}).With(r.helper())
+		s := subject{Table: tb, t: t, engine: pinned, release: string(r.Release)}
+		s.Run(t, `
+import os
+for size in 40 << 20, 1:
+    lance.write_dataset(pa.table({"bytes": [os.urandom(size), os.urandom(size)]}), path, mode="append")`, nil)
+		done, err := pinned.Compact(t.Context(), s.latest(), groups(s.fragments()), false)
+		must(t, err)
+		equal(t, "fragments", len(s.fragments()), 1)
+		wantSound(t, s.latest(), engine.Checks{Compactions: []uint64{done.Version}})
+	})
+}
+
 // writeProse makes a text index over 3,000 words, of which only those given differ between releases.
 const writeProse = `
 import itertools, random

@@ -146,6 +146,10 @@ func (w *worker) environment(scratch string) []string {
 	if w.opts.Threads > 0 {
 		env = append(env, "LANCE_CPU_THREADS="+strconv.Itoa(w.opts.Threads))
 	}
+	if os.Getenv("MALLOC_ARENA_MAX") == "" {
+		// Left alone, glibc makes eight arenas for each core, and each keeps what its threads have freed.
+		env = append(env, "MALLOC_ARENA_MAX="+strconv.Itoa(w.opts.cores()))
+	}
 	if w.opts.MemoryLimit > 0 && os.Getenv("LANCE_FTS_PARTITION_SIZE") == "" {
 		// Left alone, each full-text shard may take 2 GiB.
 		shards := int64(max(1, runtime.NumCPU()/2))

@@ -52,7 +52,7 @@ func TestTinyAppendsNeverRewriteABigFragment(t *testing.T) {
 
 func TestMegabyteRowsAreCompactedInFlatMemory(t *testing.T) {
 	r := wide(t, "cooldown: 0, compact: {min_small_fragments: 2}", 2, 50, mib)
-	r.inject("", 900*mib)
+	r.inject("", 700*mib)
 	for range 5 {
 		r.Run(t, `lance.dataset(path).delete("id % 40 = 0")`, nil) // so that pages cannot be copied
 		r.pass()

@@ -148,7 +148,7 @@ class Planner:
             "materialize_deletions_threshold": 0.0,
             "defer_index_remap": self.defer,
             "compaction_mode": "try_binary_copy" if copy else "reencode",
-            "io_buffer_size": 256 << 20,
+            "io_buffer_size": 64 << 20,
             # What is omitted would come from the table's own configuration.
             "scope": "rewrite_fragments",
             "min_bytes_per_file": NO_LIMIT,
