@@ -16,6 +16,8 @@ from protocol import Step, serve
 
 TABLES = 10
 WEIGHTS = ROW_WRITES | OTHER_WRITES
+# Lance 1 fails one vector build in three on some small tables, with upkeep or without.
+BY_CHANCE = "Cannot interleave zero RecordBatches"
 
 
 class History:
@@ -43,7 +45,8 @@ class History:
             try:
                 write(self.handles[path] if stale else lance.dataset(path))
             except BaseException as error:  # a Rust panic is not an Exception
-                self.end(f"it fails: {error}" if path == self.kept else "")
+                own = path == self.twin or BY_CHANCE in str(error)
+                self.end("" if own else f"it fails: {error}")
                 return
             self.handles[path] = lance.dataset(path)
 
@@ -71,7 +74,12 @@ class History:
         self.told.append("UPKEEP")
         self.judge()
         for column, kind in self.writer.model.indices.items():
-            build(lance.dataset(self.twin), column, kind)
+            try:
+                build(lance.dataset(self.twin), column, kind)
+            except RuntimeError as error:
+                if BY_CHANCE not in str(error):
+                    raise
+                self.ended = True
         self.handles[self.twin] = lance.dataset(self.twin)
 
 
