@@ -16,8 +16,11 @@ from protocol import Step, serve
 
 TABLES = 10
 WEIGHTS = ROW_WRITES | OTHER_WRITES
-# Lance 1 fails one vector build in three on some small tables, with upkeep or without.
-BY_CHANCE = "Cannot interleave zero RecordBatches"
+
+
+def by_chance(error: BaseException) -> bool:
+    """Lance 1 fails one vector build in three on some small tables, with upkeep or without."""
+    return MAJOR == 1 and "Cannot interleave zero RecordBatches" in str(error)
 
 
 class History:
@@ -45,7 +48,7 @@ class History:
             try:
                 write(self.handles[path] if stale else lance.dataset(path))
             except BaseException as error:  # a Rust panic is not an Exception
-                own = path == self.twin or BY_CHANCE in str(error)
+                own = path == self.twin or by_chance(error)
                 self.end("" if own else f"it fails: {error}")
                 return
             self.handles[path] = lance.dataset(path)
@@ -77,7 +80,7 @@ class History:
             try:
                 build(lance.dataset(self.twin), column, kind)
             except RuntimeError as error:
-                if BY_CHANCE not in str(error):
+                if not by_chance(error):
                     raise
                 self.ended = True
         self.handles[self.twin] = lance.dataset(self.twin)
