@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -136,7 +137,7 @@ func (all *statuses) recordLook(uri string, l look) (failed int) {
 		s.update(l)
 		problems := s.problems(l.time, l.paused)
 		for _, problem := range problems {
-			if !slices.Contains(s.logged, problem) {
+			if isNews(problem, s.logged) {
 				all.log.Error("table needs attention", zap.String("table", uri), zap.String("alert", problem))
 			}
 		}
@@ -144,7 +145,7 @@ func (all *statuses) recordLook(uri string, l look) (failed int) {
 			all.log.Info("table is healthy again", zap.String("table", uri))
 		}
 		for _, warning := range s.warnings {
-			if !slices.Contains(warnings, warning) {
+			if isNews(warning, warnings) {
 				all.log.Warn("table warning", zap.String("table", uri), zap.String("warning", warning))
 			}
 		}
@@ -152,6 +153,14 @@ func (all *statuses) recordLook(uri string, l look) (failed int) {
 		failed = s.failedLooks
 	})
 	return failed
+}
+
+var figure = regexp.MustCompile(`\b\d[\d,.]*`)
+
+// isNews passes over figures, which on a busy table differ at every look.
+func isNews(text string, logged []string) bool {
+	gist := figure.ReplaceAllString(text, "")
+	return !slices.ContainsFunc(logged, func(old string) bool { return figure.ReplaceAllString(old, "") == gist })
 }
 
 func logInherited(report pass.Report, log *zap.Logger) {
