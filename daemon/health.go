@@ -77,7 +77,10 @@ func (h *health) assess(l look) {
 			continue
 		}
 		problem.text = fmt.Sprintf("%s has not succeeded since it first failed at %s: %s", name, timeText(failure.Since), failure.Error)
-		if !strings.Contains(failure.Error, "lancekeeper ") {
+		switch {
+		case failure.Conflict:
+			problem.text += "; it loses to another program's commits, so pause that program, or end its own upkeep"
+		case !strings.Contains(failure.Error, "lancekeeper "):
 			problem.text += "; to find damage and its mend, run " + words.Command("lancekeeper", "verify", l.report.URI)
 		}
 		h.failing = append(h.failing, problem)

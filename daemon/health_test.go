@@ -46,6 +46,19 @@ func expectState(t *testing.T, s *tableStatus, at time.Time, want api.State, pro
 	}
 }
 
+func TestALostRaceIsNotPutDownToDamage(t *testing.T) {
+	for _, conflict := range []bool{false, true} {
+		s := &tableStatus{}
+		l := lookAt(noon, rulesOf(t, ""), 0, policy.Step{Action: policy.Compact, Run: true})
+		l.failures = []state.Failure{{Key: "compact", Since: noon, Attempt: plan.Attempt{Error: "no", Conflict: conflict}}}
+		s.update(l)
+		problems := s.problems(minute(60), false)
+		if len(problems) != 1 || strings.Contains(problems[0], "verify") == conflict || strings.Contains(problems[0], "pause") != conflict {
+			t.Errorf("after a conflict (%t): %q", conflict, problems)
+		}
+	}
+}
+
 func TestAnActionMayFailForThreeCadences(t *testing.T) {
 	s, rules := &tableStatus{}, rulesOf(t, "")
 	l := lookAt(noon, rules, 0, policy.Step{Action: policy.Prune, Run: true})

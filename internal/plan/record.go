@@ -65,6 +65,8 @@ type Attempt struct {
 	Error    string    `json:"error,omitempty"`
 	// Withheld marks a failure in which a guard said no.
 	Withheld bool `json:"withheld,omitempty"`
+	// Conflict marks a loss to another program's commit.
+	Conflict bool `json:"conflict,omitempty"`
 }
 
 // IndexKey names one index in History.Attempts.
@@ -80,7 +82,7 @@ func (a Attempt) after(e End, at time.Time) Attempt {
 	}
 	return Attempt{
 		End: a.End, Failures: a.Failures + 1, Retry: at.Add(Backoff(first, a.Failures)),
-		Error: e.Error, Withheld: e.Ending == Withheld,
+		Error: e.Error, Withheld: e.Ending == Withheld, Conflict: e.Ending == Conflict,
 	}
 }
 
