@@ -52,10 +52,14 @@ func Families() []string { return slices.Sorted(maps.Keys(families)) }
 // familyOf gives the other types the latest figures of those above.
 func familyOf(name string) family {
 	known, ok := families[name]
-	if !ok {
-		return family{segments: 11, inPlaceDelta: 15, stableBuild: 11, stableCompaction: 15, stableUpdate: 13}
+	if ok {
+		return known
 	}
-	return known
+	other := family{segments: 11, inPlaceDelta: 15, stableBuild: 11, stableCompaction: 15, stableUpdate: 13}
+	if name == JSON {
+		other.writes = 11 // before, a merge fails, and a new segment can leave the table's indices unreadable
+	}
+	return other
 }
 
 // Update is a way of adding rows to an index. Each costs more than the one before, and is right in more cases.

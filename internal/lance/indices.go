@@ -18,6 +18,7 @@ const (
 	ZoneMap     = "zonemap"
 	FullText    = "fts"
 	Vector      = "vector"
+	JSON        = "json"
 )
 
 // IndexType is a type of index that lancekeeper can build.

@@ -114,7 +114,7 @@ func (p *planner) frozen(x table.Index) string {
 	var harm string
 	switch {
 	case !p.Engine.Writes(x.Type):
-		return fmt.Sprintf("index %q is left as it is: Lance %s can lose rows when it writes one; upgrade the application",
+		return fmt.Sprintf("index %q is left as it is: Lance %s cannot write one rightly; upgrade the application",
 			x.Name, p.Engine.Line())
 	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type), slices.ContainsFunc(x.Columns, p.missesUpserts):
 		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application",

@@ -89,7 +89,8 @@ func (p *planner) backlog() backlog {
 	}
 	b.joins = p.joinSegments(b.work.Indices, updated)
 	for i, m := range updated {
-		merge := b.work.Indices[i].Merge
+		merge := p.possibleMerge(m, b.work.Indices[i])
+		b.work.Indices[i].Merge = merge
 		b.cost.Written += m.written(merge)
 		for _, merged := range m.Segments[len(m.Segments)-merge:] {
 			b.cost.Replaced += merged.Bytes

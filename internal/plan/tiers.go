@@ -87,6 +87,20 @@ func (p *planner) update(m measured) IndexUpdate {
 	return u
 }
 
+// possibleMerge steers a JSON index past a merge of one segment. Lance can do that only if it wraps
+// a BTree, whereas two or more are built anew from their rows.
+func (p *planner) possibleMerge(m measured, u IndexUpdate) int {
+	switch {
+	case m.Type != lance.JSON || u.Merge != 1 || p.Settings.OptimizeIndices.NumToMerge != nil:
+		return u.Merge
+	case len(m.Segments) > 1:
+		return 2
+	case u.InPlace || p.mergesWhole(m.Index):
+		return 1
+	}
+	return 0
+}
+
 // mergesWhole reports whether a segment beside the others would fail, or give wrong results.
 func (p *planner) mergesWhole(x table.Index) bool {
 	return p.deltasUnsafe() || !p.Engine.KeepsSegments(x.Type) || p.tooNested(x) || strayTypes(x) > 0 || len(oldTextSegments(x)) > 0

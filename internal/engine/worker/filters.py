@@ -1,6 +1,9 @@
 """Compares filters through a scalar index with the same filters by scan."""
 
+import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -12,13 +15,13 @@ from .probe import SAMPLE_ROWS, Probe
 from .values import is_text, literals, plain, text_literal
 
 SUBSTRING = 12
-# The functions that a JSON index may serve, each with some value of its type.
-JSON_GETTERS = {
-    "json_get_int": "0",
-    "json_get_float": "0.5",
-    "json_get_bool": "true",
-    "json_get_string": "''",
-    "json_extract": "''",
+# For each type of value, the functions that its JSON index may serve, each with some literal.
+JSON_GETTERS: dict[type, dict[str, str]] = {
+    # A whole number may be one of a field of floats.
+    int: {"json_get_float": "0.5", "json_get_int": "0"},
+    float: {"json_get_float": "0.5"},
+    bool: {"json_get_bool": "true"},
+    str: {"json_get_string": "''"},
 }
 
 
@@ -116,9 +119,28 @@ def with_extent(shapes: pa.Array) -> pa.Array:
 
 
 def check_json(probe: Probe) -> bool:
-    path = probe.index.details["path"].replace("'", "''")
-    for getter, value in JSON_GETTERS.items():
-        expression = f"{getter}({probe.column}, '{path}')"
-        if served(probe, f"{expression} = {value}"):
+    expressions = json_expressions(probe) if release.KEEPS_JSON else []
+    if not expressions:
+        return False
+    for expression in expressions[:-1]:
+        with suppress(Exception):
             return compare_values(probe, expression, expression)
-    return False
+    return compare_values(probe, expressions[-1], expressions[-1])
+
+
+def json_expressions(probe: Probe) -> list[str]:
+    """Goes by the documents: before Lance 15 an index serves getters of other types, wrongly."""
+    path = probe.index.details["path"].replace("'", "''")
+    # Getters take a key. Given a path, they find nothing in a scan.
+    if re.search(r"[$.\[]", path):
+        return []
+    arguments = f"({probe.column}, '{path}')"
+    texts = usable(probe, "json_extract" + arguments, lambda x: x.filter(pc.not_equal(x, "null")))
+    if len(texts) == 0:
+        return []
+    getters = JSON_GETTERS.get(type(json.loads(texts[0].as_py())), {})
+    return [
+        getter + arguments
+        for getter, literal in getters.items()
+        if served(probe, f"{getter}{arguments} = {literal}")
+    ]

@@ -77,7 +77,7 @@ def check(probe: Probe, kind: str) -> None:
         raise UncheckedError(f"lancekeeper cannot check an index of type {kind!r}")
     checks = [CHECKS[kind]] if kind else checks_by_column(probe)
     if not any(ask(probe) for ask in checks):
-        probe.load()
+        probe.load(kind)
 
 
 def checks_by_column(probe: Probe) -> list[Any]:

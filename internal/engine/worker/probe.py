@@ -85,10 +85,10 @@ class Probe:
             columns=[], with_row_id=True, fragments=[self.fragment], **query
         )
 
-    def load(self) -> None:
+    def load(self, kind: str) -> None:
         """Reads the index's files. That is all to check where no query finds a row through it."""
         with blaming_index():
-            if not release.PREWARMS_UNOPENED:
+            if not release.PREWARMS_UNOPENED and kind != "json":
                 statistics(self.dataset, self.index.name)
             prewarm = self.dataset.prewarm_index
             prewarm(self.index.name, **release.accepted(prewarm, index_segments=self.segments))

@@ -27,6 +27,8 @@ SEES_REPLACED_COLUMNS = MAJOR >= 12
 SEES_DROPPED_COLUMNS = MAJOR >= 15
 # lance.tokenize shows what a text index would make of a text.
 TOKENIZES = MAJOR >= 11
+# Before, a JSON index takes no new rows, has no statistics, and misses nulls even when new.
+KEEPS_JSON = MAJOR >= 11
 # A compaction can be planned for some fragments alone.
 EXCLUDES_FRAGMENTS = MAJOR >= 11
 # Every type of index can be built in parts, and committed apart from that.
