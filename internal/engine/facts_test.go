@@ -312,10 +312,17 @@ flat = pa.array(np.random.default_rng(0).normal(size=900 * 128).astype("f4"))
 data = pa.table({"id": range(900), "vector": pa.FixedSizeListArray.from_arrays(flat, 128)})
 lance.write_dataset(data, path, max_rows_per_file=300).create_index("vector", "IVF_RQ", "rq", num_partitions=1)`
 
+const addToRQ = `
+import numpy as np
+d = lance.dataset(path)
+flat = pa.array(np.random.default_rng(d.version).normal(size=300 * 128).astype("f4"))
+ids = range(d.count_rows(), d.count_rows() + 300)
+d.insert(pa.table({"id": ids, "vector": pa.FixedSizeListArray.from_arrays(flat, 128)}))`
+
 // findsThemselves is the share of rows that are the nearest to their own vector.
 const findsThemselves = `
 d = lance.dataset(path)
-rows = d.to_table().to_pylist()[::15]
+rows = d.to_table().to_pylist()[::25]
 def nearest(row):
     return d.to_table(columns=["id", "_distance"], nearest={"column": "vector", "q": row["vector"], "k": 1})["id"][0].as_py()
 result = sum(nearest(row) == row["id"] for row in rows) / len(rows)`
@@ -330,6 +337,11 @@ func TestEveryReleaseCompactsUnderRQOnlyIfItKeepsTheCodes(t *testing.T) {
 			return share > 0.9
 		}
 		s.Run(t, writeRQ, nil)
+		for _, merge := range []int{0, 2} {
+			s.Run(t, addToRQ, nil)
+			s.optimize(merge)
+			equal(t, "the index is sound after an update", sound(), true)
+		}
 		_, err := pinned.Compact(t.Context(), s.latest(), groups(s.fragments()), false)
 		equal(t, "the index is sound", sound(), true)
 		_, refused := engine.AsObstacle(err)

@@ -75,7 +75,7 @@ func TestAnIndexThatCannotBeOpenedKeepsItsRows(t *testing.T) {
 			}
 
 			attempt := plan.Attempt{Error: strings.TrimPrefix(failure, fmt.Sprintf("index %q: ", name)), Retry: time.Now().Add(time.Hour)}
-			history := &plan.History{Attempts: map[string]plan.Attempt{plan.IndexKey(name): attempt}}
+			history := &plan.History{Attempts: map[string]plan.Attempt{plan.ObstacleKey(name): attempt}}
 			decide := func() policy.Plan {
 				snap := r.snapshot()
 				in := plan.Input{Table: snap, History: history, Settings: &r.rules().Settings, Engine: snap.Writer, Now: time.Now()}
@@ -196,4 +196,30 @@ func TestACompactionKeyThatLanceRejectsIsNamed(t *testing.T) {
 	r := create(t, lancetest.Spec{Rows: 30, RowsPerFragment: 10}, compactingAll)
 	r.SetConfig(t, "lance.compaction.index_remap_mode", "fast")
 	expectFailure(t, r.try(r.rules()), policy.Compact, "lance.compaction.index_remap_mode", "update_config")
+}
+
+func TestAnIndexInTheWayOfCompactionStillTakesNewRows(t *testing.T) {
+	const addVectors = `
+import numpy as np
+values = pa.array(np.random.default_rng().normal(size=600 * 64).astype("f4"))
+d = lance.write_dataset(pa.table({"v": pa.FixedSizeListArray.from_arrays(values, 64)}), path, mode=%q, max_rows_per_file=300)
+`
+	tb := lancetest.LanceRelease(t, "4.0.2").Create(t, tablePath(t), lancetest.Spec{Rows: 1})
+	r := newRig(t, tb, compactingAll+", optimize_indices: {min_unindexed_rows: 1}")
+	r.Run(t, fmt.Sprintf(addVectors, "overwrite")+`d.create_index("v", "IVF_RQ", num_partitions=1)`, nil)
+	for round := range 2 {
+		r.Run(t, fmt.Sprintf(addVectors, "append"), nil)
+		expectFailure(t, r.try(r.rules()), policy.Compact, "spoils an IVF_RQ index")
+		r.expectShape(3+round, 0)
+		r.expectRuns(r.pass())
+		r.ahead += time.Hour
+	}
+
+	r.Run(t, `lance.dataset(path).create_index("v", "IVF_FLAT", num_partitions=1, replace=True)`, nil)
+	r.now(policy.Compact)
+	failures, err := r.runner.State.Failures(t.Context(), r.Path)
+	must(t, err)
+	if len(failures) > 0 {
+		t.Errorf("the obstacle is gone, but not forgotten: %+v", failures)
+	}
 }

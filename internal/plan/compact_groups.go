@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/plan/pick"
@@ -130,7 +129,7 @@ func (p *planner) movable(run pick.Run) bool {
 
 // immovable says why no compaction may move the rows that x covers, or "".
 func (p *planner) immovable(x table.Index) string {
-	attempt := p.History.Attempts[IndexKey(x.Name)]
+	obstacle := p.History.inTheWay(x, p.Now)
 	names := p.Settings.OptimizeIndices.IndexNames
 	var mend string
 	switch {
@@ -141,8 +140,8 @@ func (p *planner) immovable(x table.Index) string {
 			x.Name, p.Engine.Line())
 	case p.wrongForEngine(x) != "":
 		return fmt.Sprintf("the rows of index %q are not compacted until it is rebuilt", x.Name)
-	case strings.HasPrefix(attempt.Error, obstacleText(x)) && p.backsOff(attempt):
-		return fmt.Sprintf("index %q: %s", x.Name, attempt.Error)
+	case obstacle != "" && !p.Request.IgnoreCooldown:
+		return fmt.Sprintf("index %q: %s", x.Name, obstacle)
 	case lance.FollowsRows(x.Type):
 		return ""
 	case p.Settings.Timing[policy.OptimizeIndices].Disabled:

@@ -34,9 +34,7 @@ func (c Compact) Effect() Effect { return Effect{Commits: true, Compactions: len
 func (c Compact) show(step *policy.Step) { step.Defer = c.Defer }
 
 func (c Compact) record(h *History, d Decision, o Outcome, end time.Time) {
-	for name, failure := range o.Indices {
-		h.indexFailed(name, failure, end)
-	}
+	h.noteObstacles(o, end)
 	h.noteRace(c, d.Urgency, o, end)
 }
 

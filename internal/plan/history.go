@@ -24,7 +24,7 @@ type History struct {
 	External string `json:"external,omitempty"`
 	// Mark is the manifest last seen of a table in a bucket, which tells it from a successor.
 	Mark string `json:"mark,omitempty"`
-	// Attempts is keyed by action, and by IndexKey for an index that fails alone.
+	// Attempts is keyed by action, and by IndexKey or ObstacleKey for an index that fails alone.
 	Attempts map[string]Attempt `json:"attempts,omitempty"`
 	// Ticks says up to when each action's schedule has been served.
 	Ticks map[policy.Action]time.Time `json:"ticks,omitempty"`

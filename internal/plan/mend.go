@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"lancekeeper/internal/lance"
 	"lancekeeper/internal/table"
@@ -42,6 +43,33 @@ func obstacleText(x table.Index) string {
 // rows. While it is the index's last attempt, the planner leaves them in place.
 func Obstacle(uri string, x table.Index, why, fix string) error {
 	return fmt.Errorf("%s: %s; %s", obstacleText(x), why, cmp.Or(fix, RebuildAdvice(uri, x)))
+}
+
+// inTheWay returns the error of an index whose rows stay in place until its next try, or "".
+func (h *History) inTheWay(x table.Index, now time.Time) string {
+	attempt := h.Attempts[ObstacleKey(x.Name)]
+	if !strings.HasPrefix(attempt.Error, obstacleText(x)) || !attempt.Retry.After(now) {
+		return ""
+	}
+	return attempt.Error
+}
+
+// noteObstacles records the indices that a compaction met, and forgets those that it was free to meet and did not.
+func (h *History) noteObstacles(o Outcome, end time.Time) {
+	kept := map[string]bool{}
+	for name, failure := range o.Indices {
+		h.Attempts[ObstacleKey(name)] = h.Attempts[ObstacleKey(name)].after(failure, end)
+		kept[ObstacleKey(name)] = true
+	}
+	if o.After == nil {
+		return
+	}
+	for _, x := range o.After.Indices {
+		if h.inTheWay(x, end) != "" {
+			kept[ObstacleKey(x.Name)] = true
+		}
+	}
+	maps.DeleteFunc(h.Attempts, func(key string, _ Attempt) bool { return strings.HasPrefix(key, ObstacleKey("")) && !kept[key] })
 }
 
 func strayTypes(x table.Index) (count int) {

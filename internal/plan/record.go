@@ -72,6 +72,9 @@ type Attempt struct {
 // IndexKey names one index in History.Attempts.
 func IndexKey(name string) string { return string(policy.OptimizeIndices) + "/" + name }
 
+// ObstacleKey names an index that is in the way of compaction, which must not hold back its updates.
+func ObstacleKey(name string) string { return string(policy.Compact) + "/" + name }
+
 func (a Attempt) after(e End, at time.Time) Attempt {
 	if e.Ending == Succeeded {
 		return Attempt{End: a.End}
