@@ -150,3 +150,15 @@ result = lance.dataset(path).count_rows("meta.field = 2")`
 		equal(t, "the new values are found", found == 5, r.Has(lance.NestedOnStableIDs))
 	})
 }
+
+func TestEveryReleaseFindsNothingWrongWithAnIndexOfFlags(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		s := r.create(lancetest.Spec{Rows: 1})
+		s.Run(t, `
+flags = [True, False, None] * 100
+d = lance.write_dataset(pa.table({"a": flags, "b": flags}), path, mode="overwrite", max_rows_per_file=100)
+d.create_scalar_index("a", "BITMAP")
+d.create_scalar_index("b", "BTREE")`, nil)
+		wantSound(t, s.latest(), s.checks())
+	})
+}

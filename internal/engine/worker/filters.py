@@ -67,6 +67,10 @@ def check_values(probe: Probe) -> bool:
         # Of such a column an index knows only which rows are null.
         nulls = compare(probe, f"{probe.column} IS NULL")
         return compare(probe, f"{probe.column} IS NOT NULL") or nulls
+    if pa.types.is_boolean(kind):
+        # A test for false becomes a NOT, for which releases before Lance 3 take the nulls too.
+        nulls = compare(probe, f"{probe.column} IS NULL")
+        return compare(probe, f"{probe.column} = true") or nulls
     if kind == pa.json_():
         # The index holds the stored bytes, not the text that a scan makes of them.
         return compare_values(probe, probe.column, f"arrow_cast({probe.column}, 'Binary')")
