@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"lancekeeper/internal/engine"
@@ -15,18 +16,15 @@ import (
 	"lancekeeper/internal/state"
 )
 
-// eagerPolicy has each round's writes indexed, merged and compacted.
-const eagerPolicy = `
-tables: [{path: tables}]
-state_dir: state
-defaults:
-  cooldown: 0
-  stale_handles: false
-  oldest_client: "%s"
-  compact: {min_small_fragments: 2, deleted_ratio: 0.05, defer_index_remap: %t}
-  optimize_indices: {min_unindexed_rows: 1, max_segments: 2}
-  remap: {max_reuse_versions: %d}
-`
+const eagerPolicy = "tables: [{path: tables}]\nstate_dir: state\ndefaults: {%s}\n"
+
+// eagerRules have each round's writes indexed, merged and compacted.
+func eagerRules(release lance.Release, deferred bool, reuse int) string {
+	return fmt.Sprintf(`cooldown: 0, stale_handles: false, oldest_client: "%s",
+  compact: {min_small_fragments: 2, deleted_ratio: 0.05, defer_index_remap: %t},
+  optimize_indices: {min_unindexed_rows: 1, max_segments: 2},
+  remap: {max_reuse_versions: %d}`, release.Line(), deferred, reuse)
+}
 
 // score is how one table of drivers/variants.py answers.
 type score struct {
@@ -94,12 +92,16 @@ func keepVariants(t *testing.T, release lance.Release, way string) {
 	// The application meets each deferred compaction, and then the remap of them all.
 	for i, step := range []string{"score", "0", "1", "2", "score"} {
 		reuse := []int{99, 99, 99, 99, 1}[i]
-		must(t, os.WriteFile(policy, fmt.Appendf(nil, eagerPolicy, release.Line(), way == "deferred", reuse), 0o600))
+		must(t, os.WriteFile(policy, fmt.Appendf(nil, eagerPolicy, eagerRules(release, way == "deferred", reuse)), 0o600))
 		before := application(step)
 		done, failures := once(t, policy)
 		steps += done
-		for _, failure := range failures { // Lance cannot do everything to each variant
-			t.Log(failure)
+		for _, failure := range failures {
+			if strings.Contains(failure, "could not check") { // the table would never be pruned
+				t.Error(failure)
+			} else {
+				t.Log(failure) // Lance cannot do everything to each variant
+			}
 		}
 		for name, after := range application("score") {
 			if after.Rows != before[name].Rows || after.worseThan(before[name]) {

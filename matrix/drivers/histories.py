@@ -8,19 +8,44 @@ The argument is the first table's seed.
 import sys
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import lance
+import pyarrow.compute as pc
 from history_model import MAJOR
 from history_writes import INDICES, OTHER_WRITES, ROW_WRITES, Write, Writer, build
 from protocol import Step, serve
 
 TABLES = 10
+RACED_ROUNDS = 8
+TRIES = 10
+FORMATS = ["2.0", "2.1", "2.2"] if MAJOR >= 4 else ["2.0", "2.1"]
 WEIGHTS = ROW_WRITES | OTHER_WRITES
 
 
 def by_chance(error: BaseException) -> bool:
     """Lance 1 fails one vector build in three on some small tables, with upkeep or without."""
     return MAJOR == 1 and "Cannot interleave zero RecordBatches" in str(error)
+
+
+def persist(write: Write, table: Any, tries: int) -> None:
+    """After a conflict, Lance itself repeats only the writes of rows."""
+    for _ in range(tries - 1):
+        try:
+            return write(table)
+        except (OSError, RuntimeError) as error:
+            if "conflict" not in str(error).lower():
+                raise
+        table = lance.dataset(table.uri)
+    return write(table)
+
+
+def lineage(path: str) -> list[list[int]]:
+    """Gives the rows' ids, and the ranks of the versions that made them and last changed them."""
+    versions = ["_row_created_at_version", "_row_last_updated_at_version"]
+    rows = lance.dataset(path).to_table(columns=["id", "_rowid", *versions]).sort_by("id")
+    ranks = [pc.rank(rows[column], tiebreaker="dense") for column in versions]
+    return [column.to_pylist() for column in (rows["_rowid"], *ranks)]
 
 
 class History:
@@ -33,20 +58,20 @@ class History:
         self.fault = ""
         self.ended = False
         rows = self.writer.batch(self.writer.new_ids(300))
+        layout = {"max_rows_per_file": 100, "data_storage_version": self.random.choice(FORMATS)}
+        self.told.append(f"format {layout['data_storage_version']}")
         self.handles = {
-            path: lance.write_dataset(
-                rows, path, max_rows_per_file=100, enable_stable_row_ids=stable
-            )
+            path: lance.write_dataset(rows, path, enable_stable_row_ids=stable, **layout)
             for path in (self.kept, self.twin)
         }
         for column in INDICES:
             if self.random.random() < 0.7:
                 self.apply(self.writer.index(column), stale=False)
 
-    def apply(self, write: Write, stale: bool) -> None:
+    def apply(self, write: Write, stale: bool, tries: int = TRIES) -> None:
         for path in self.twin, self.kept:
             try:
-                write(self.handles[path] if stale else lance.dataset(path))
+                persist(write, self.handles[path] if stale else lance.dataset(path), tries)
             except BaseException as error:  # a Rust panic is not an Exception
                 own = path == self.twin or by_chance(error)
                 self.end("" if own else f"it fails: {error}")
@@ -62,6 +87,8 @@ class History:
         fault = "" if self.ended else self.writer.model.fault(self.kept)
         if fault:
             self.end("" if self.writer.model.fault(self.twin) else fault)
+        if self.writer.stable and not self.ended and lineage(self.kept) != lineage(self.twin):
+            self.end("the ids or the versions of its rows are not the twin's")
 
     def write(self) -> None:
         count = self.random.randint(1, 4)
@@ -70,7 +97,7 @@ class History:
                 return
             stale = name in ROW_WRITES and self.random.random() < 0.5
             self.told.append(f"stale {name}" if stale else name)
-            self.apply(getattr(self.writer, name)(), stale)
+            self.apply(getattr(self.writer, name)(), stale, 1 if name in ROW_WRITES else TRIES)
             self.judge()
 
     def after_upkeep(self) -> None:
@@ -84,6 +111,13 @@ class History:
                     raise
                 self.ended = True
         self.handles[self.twin] = lance.dataset(self.twin)
+
+    def race(self) -> None:
+        """Leaves upkeep no time to finish between the writes."""
+        for _ in range(RACED_ROUNDS):
+            self.write()
+            if not self.ended:
+                self.after_upkeep()
 
 
 histories: list[History] = []

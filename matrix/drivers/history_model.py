@@ -15,6 +15,11 @@ WORDS = [a + b + c for a in "bcd" for b in "aeiou" for c in ("kt", "mp")]
 SEARCHED = {"bakt", "cemp", "dikt"}
 NEAR = [3.3, 100.7, 60.1, 20.9, 77.7, 41.3, 5.9, 111.1]
 NEAREST = 40
+# Under a tenth of the rows, Lance searches text in another way, which before Lance 4 misses some.
+PREFILTERS: dict[str, Callable[[Row], bool]] = {
+    "tag in ('bakt', 'bamp')": lambda row: row["tag"] in ("bakt", "bamp"),
+    "id % 20 = 1": lambda row: row["id"] % 20 == 1,
+}
 TYPES = {
     "id": pa.int64(),
     "number": pa.int32(),
@@ -29,6 +34,8 @@ FILTERS: list[tuple[str, str, Callable[[Row], bool]]] = [
     ("id", "id >= 50", lambda row: row["id"] >= 50),
     ("number", "number in (1, 2, 3, 4)", lambda row: row["number"] in (1, 2, 3, 4)),
     ("number", "number is null", lambda row: row["number"] is None),
+    ("number", "not number > 9", lambda row: row["number"] in range(10)),
+    ("tag", "tag is not null", lambda row: row["tag"] is not None),
     ("tag", "tag = 'bakt'", lambda row: row["tag"] == "bakt"),
     ("code", "contains(code, 'akt')", lambda row: "akt" in (row["code"] or "")),
     ("labels", "array_has_any(labels, ['bakt'])", lambda row: "bakt" in (row["labels"] or [])),
@@ -56,6 +63,11 @@ def distance(row: Row) -> float:
     return float(sum((a - b) ** 2 for a, b in zip(row["vector"], NEAR, strict=True)))
 
 
+def prefiltered(rows: list[Row]) -> Iterator[tuple[dict[str, Any], list[Row]]]:
+    for where, matches in PREFILTERS.items():
+        yield {"filter": where, "prefilter": True}, [row for row in rows if matches(row)]
+
+
 @dataclass
 class Model:
     types: dict[str, Any] = field(default_factory=TYPES.copy)
@@ -73,10 +85,14 @@ class Model:
             search = {"query": " ".join(sorted(SEARCHED)), "columns": ["text"]}
             having = [row for row in rows if SEARCHED.intersection((row["text"] or "").split())]
             yield {"full_text_query": search}, having
+            for options, left in prefiltered(having) if MAJOR >= 4 else []:
+                yield {"full_text_query": search} | options, left
         if "vector" in self.indices:
             nearest = {"column": "vector", "q": NEAR, "k": NEAREST, "nprobes": 99}
             ranked = sorted((row for row in rows if row["vector"]), key=distance)
             yield {"nearest": nearest}, ranked[:NEAREST]
+            for options, left in prefiltered(ranked):
+                yield {"nearest": nearest} | options, left[:NEAREST]
 
     def fault(self, path: str) -> str:
         """Says what the table gets wrong, if anything."""
@@ -87,6 +103,8 @@ class Model:
         for options, rows in self.questions():
             try:
                 found = table.to_table(columns=["id"], **options)["id"].to_pylist()
+                if [*options] == ["filter"] and table.count_rows(**options) != len(rows):
+                    return f"{options} counts {table.count_rows(**options)} rows, not {len(rows)}"
             except BaseException as error:  # a Rust panic is not an Exception
                 return f"{options} fails: {error}"
             if sorted(found) != sorted(row["id"] for row in rows):

@@ -4,6 +4,7 @@ Left out is what a release gets wrong on any indexed row, whoever has indexed it
 """
 
 import copy
+import time
 from collections.abc import Callable
 from random import Random
 from typing import Any
@@ -92,16 +93,33 @@ class Writer:
 
     def update(self) -> Write:
         ids = self.some_ids()
-        tag = value(self.random, "tag") or "none"
+        column = self.random.choice([c for c in ("tag", "text", "number") if c in self.model.types])
+        new = value(self.random, column) or (0 if column == "number" else "none")
         for id in ids:
-            self.model.rows[id]["tag"] = tag
-        return lambda table: table.update({"tag": repr(tag)}, f"id in ({', '.join(map(str, ids))})")
+            self.model.rows[id][column] = new
+        where = f"id in ({', '.join(map(str, ids))})"
+        return lambda table: table.update({column: repr(new)}, where)
 
     def upsert(self) -> Write:
         batch = self.batch(self.some_ids() + self.new_ids(1))
 
         def write(table: Any) -> None:
             merge = table.merge_insert("id").when_matched_update_all()
+            merge.when_not_matched_insert_all().execute(batch)
+
+        return write
+
+    def synchronize(self) -> Write:
+        """Deletes the rows of a range that the batch lacks."""
+        ids = sorted(self.some_ids()[:20])
+        ids = [id for id in ids if id < ids[0] + 50]
+        for id in range(ids[0], ids[-1]):
+            self.model.rows.pop(id, None)
+        batch = self.batch(ids)
+
+        def write(table: Any) -> None:
+            merge = table.merge_insert("id").when_matched_update_all()
+            merge = merge.when_not_matched_by_source_delete(f"id >= {ids[0]} and id < {ids[-1]}")
             merge.when_not_matched_insert_all().execute(batch)
 
         return write
@@ -124,6 +142,63 @@ class Writer:
         self.model.indices[column] = kind
         return lambda table: build(table, column, kind)
 
+    def drop_index(self) -> Write:
+        if not self.model.indices:
+            return nothing
+        column = self.random.choice(sorted(self.model.indices))
+        del self.model.indices[column]
+        return lambda table: table.drop_index(column)
+
+    def cast_column(self) -> Write:
+        if "number" not in self.model.types:
+            return nothing
+        kind = pa.int64() if self.model.types["number"] == pa.int32() else pa.int32()
+        self.model.types["number"] = kind
+        self.model.indices.pop("number", None)
+
+        def write(table: Any) -> None:
+            if any(index["name"] == "number" for index in table.list_indices()):
+                table.drop_index("number")
+            table.alter_columns({"path": "number", "data_type": kind})
+
+        return write
+
+    def rename_and_back(self) -> Write:
+        column = self.some_columns(bool)[0]
+        pause = self.random.random() / 4
+
+        def write(table: Any) -> None:
+            if column in table.schema.names:
+                table.alter_columns({"path": column, "name": "renamed"})
+            time.sleep(pause)
+            table.alter_columns({"path": "renamed", "name": column})
+
+        return write
+
+    def replace_rows(self) -> Write:
+        self.model.rows = {}
+        batch = self.batch(self.new_ids(200))
+
+        def write(table: Any) -> None:
+            table.delete("true")
+            table.insert(batch)
+
+        return write
+
+    def overwrite(self) -> Write:
+        self.model.rows = {}
+        self.model.indices = {}
+        batch = self.batch(self.new_ids(300))
+        options = {"max_rows_per_file": 100, "enable_stable_row_ids": self.stable}
+        indices = [self.index(c) for c in INDICES if c in batch.schema.names]
+
+        def write(table: Any) -> None:
+            table = lance.write_dataset(batch, table.uri, mode="overwrite", **options)
+            for index in indices:
+                index(lance.dataset(table.uri))
+
+        return write
+
     def add_column(self) -> Write:
         column = self.new_name()
         self.model.types[column] = pa.int32()
@@ -141,6 +216,17 @@ class Writer:
             del row[column]
         return lambda table: table.drop_columns([column])
 
+    def update_indices(self) -> Write:
+        if MAJOR < 15:
+            return nothing
+        merge = self.random.choice([0, 1, 99])
+        return lambda table: table.optimize.optimize_indices(num_indices_to_merge=merge)
+
+    def compact(self) -> Write:
+        if MAJOR < 15:
+            return nothing
+        return lambda table: table.optimize.compact_files(defer_index_remap=not self.stable)
+
     def tag(self) -> Write:
         name = self.new_name()
         self.tagged = name, copy.deepcopy(self.model)
@@ -154,7 +240,26 @@ class Writer:
 
 
 # Each with its weight. A handle that has not seen upkeep can make the first kind.
-ROW_WRITES = {"append": 6, "delete": 4, "update": 3, "upsert": 4, "upsert_some_columns": 4}
-OTHER_WRITES = dict.fromkeys(
-    ["append_some_columns", "index", "add_column", "drop_column", "tag", "restore"], 1
-)
+ROW_WRITES = {
+    "append": 12,
+    "delete": 8,
+    "update": 6,
+    "upsert": 8,
+    "synchronize": 2,
+    "upsert_some_columns": 8,
+}
+OTHER_WRITES = {
+    "append_some_columns": 2,
+    "index": 2,
+    "add_column": 2,
+    "drop_column": 2,
+    "tag": 2,
+    "restore": 2,
+    "update_indices": 2,
+    "compact": 1,
+    "drop_index": 1,
+    "cast_column": 1,
+    "rename_and_back": 1,
+    "replace_rows": 1,
+    "overwrite": 1,
+}

@@ -16,6 +16,7 @@ from typing import Any
 import lance
 import numpy as np
 import pyarrow as pa
+from lance.indices import IndexConfig
 
 FIRST_ROWS = 900
 ROUND_ROWS = 100
@@ -95,7 +96,7 @@ def text(query: str = "word", values: Any = TEXTS, **options: Any) -> Variant:
     )
 
 
-def scalar(kind: str, values: Any, *filters: str) -> Variant:
+def scalar(kind: Any, values: Any, *filters: str) -> Variant:
     def agrees_with_a_scan(where: str) -> Question:
         def ask(table: Any, _: list[int]) -> bool:
             found, scanned = (
@@ -113,10 +114,19 @@ def scalar(kind: str, values: Any, *filters: str) -> Variant:
     )
 
 
+def in_json(kind: str, getter: str, values: list[Any], literal: str) -> Variant:
+    documents = pa.array([json.dumps({"a": value, "b": 1}) for value in values], pa.json_())
+    index = IndexConfig("json", {"target_index_type": kind, "path": "a"})
+    filters = (f"{getter}(value, 'a') {test} {literal}" for test in ("=", ">", "!="))
+    return scalar(index, documents, *filters)
+
+
 COMPARISONS = "value is null", "value = 3", "value > 40", "value != 3"
 LISTS = [None if number is None else [number, number + 1] for number in NUMBERS]
 SOME_TEXTS = [None if key % 5 == 0 else TEXTS[key] for key in range(KEYS)]
 SUBSTRINGS = "contains(value, 'bakt')", "not contains(value, 'bakt')"
+FLAGS = [None if number is None else number % 2 == 0 for number in NUMBERS]
+FIRST_WORDS = [text[:4] for text in TEXTS]
 
 VARIANTS = {
     "flat": vector("IVF_FLAT"),
@@ -142,7 +152,16 @@ VARIANTS = {
     "labels": scalar("LABEL_LIST", LISTS, "array_has(value, 3)", "not array_has_any(value, [3])"),
     "ngram": scalar("NGRAM", SOME_TEXTS, *SUBSTRINGS),
     "fm": scalar("FM", SOME_TEXTS, *SUBSTRINGS),
+    "flags": scalar("BITMAP", FLAGS, "value", "value is null"),
 }
+# Earlier upserts fail on a JSON column, or garble it.
+if int(lance.__version__.split(".")[0]) >= 2:
+    VARIANTS |= {
+        "json_numbers": in_json("btree", "json_get_int", NUMBERS, "3"),
+        "json_words": in_json("btree", "json_get_string", FIRST_WORDS, "'cemp'"),
+        "json_bitmap": in_json("bitmap", "json_get_string", FIRST_WORDS, "'cemp'"),
+        "json_zonemap": in_json("zonemap", "json_get_int", NUMBERS, "3"),
+    }
 
 
 def rows(variant: Variant, ids: range, first_key: int) -> pa.Table:
