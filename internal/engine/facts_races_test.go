@@ -75,6 +75,20 @@ func TestEveryReleaseLeavesAnIndexDroppedThatWasDroppedMeanwhile(t *testing.T) {
 	})
 }
 
+func TestEveryReleaseLosesACompactionToADroppedIndexOrLeavesItDropped(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		s := r.create(threeFragments("btree", "bitmap"))
+		planned := s.latest()
+		s.Run(t, `lance.dataset(path).drop_index("bitmap_idx")`, nil)
+		_, err := pinned.Compact(t.Context(), planned, groups(s.fragments()), false)
+		if !errors.Is(err, engine.ErrConflict) {
+			must(t, err)
+		}
+		equal(t, "the index is there", slices.Contains(s.names(), "bitmap_idx"), false)
+		wantSound(t, s.latest(), s.checks())
+	})
+}
+
 const stageBackfill = `
 import builtins
 builtins.staged_on = lance.dataset(path)

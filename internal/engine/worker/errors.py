@@ -13,6 +13,8 @@ LANCE_TEXTS = {
     "Commit conflict for version": "conflict",
     "Too many concurrent writers": "conflict",
     "Incompatible transaction": "conflict",
+    # Before Lance 3, for an index that was dropped during the compaction.
+    "Invalid compaction plan refers to index": "conflict",
     "vector index segments do not share": "models",
 }
 
