@@ -6,12 +6,12 @@ The argument is the first table's seed.
 """
 
 import sys
+import time
 from pathlib import Path
 from random import Random
 from typing import Any
 
 import lance
-import pyarrow.compute as pc
 from history_model import MAJOR
 from history_writes import INDICES, OTHER_WRITES, ROW_WRITES, Write, Writer, build
 from protocol import Step, serve
@@ -20,12 +20,15 @@ TABLES = 10
 RACED_ROUNDS = 8
 TRIES = 10
 FORMATS = ["2.0", "2.1", "2.2"] if MAJOR >= 4 else ["2.0", "2.1"]
+# The first release that fails an index commit of ours which the write has overtaken.
+OVERTAKE_BEFORE = {"upsert_some_columns": 12, "drop_column": 15, "cast_column": 15}
+MEND_SECONDS = 3
 WEIGHTS = ROW_WRITES | OTHER_WRITES
 
 
 def by_chance(error: BaseException) -> bool:
-    """Lance 1 fails one vector build in three on some small tables, with upkeep or without."""
-    return MAJOR == 1 and "Cannot interleave zero RecordBatches" in str(error)
+    """Lance 0.39 and 1 fail some vector builds on small tables, with upkeep or without."""
+    return MAJOR <= 1 and "Cannot interleave zero RecordBatches" in str(error)
 
 
 def persist(write: Write, table: Any, tries: int) -> None:
@@ -40,12 +43,10 @@ def persist(write: Write, table: Any, tries: int) -> None:
     return write(table)
 
 
-def lineage(path: str) -> list[list[int]]:
-    """Gives the rows' ids, and the ranks of the versions that made them and last changed them."""
-    versions = ["_row_created_at_version", "_row_last_updated_at_version"]
-    rows = lance.dataset(path).to_table(columns=["id", "_rowid", *versions]).sort_by("id")
-    ranks = [pc.rank(rows[column], tiebreaker="dense") for column in versions]
-    return [column.to_pylist() for column in (rows["_rowid"], *ranks)]
+def lineage(path: str) -> Any:
+    """Gives each row's stable id, and the versions that made it and last changed it."""
+    columns = ["id", "_rowid", "_row_created_at_version", "_row_last_updated_at_version"]
+    return lance.dataset(path).to_table(columns=columns).sort_by("id")
 
 
 class History:
@@ -57,6 +58,8 @@ class History:
         self.told = [f"table {seed}, with stable row ids" if stable else f"table {seed}"]
         self.fault = ""
         self.ended = False
+        self.lineage: Any = None
+        self.mended_by = 0.0
         rows = self.writer.batch(self.writer.new_ids(300))
         layout = {"max_rows_per_file": 100, "data_storage_version": self.random.choice(FORMATS)}
         self.told.append(f"format {layout['data_storage_version']}")
@@ -77,6 +80,8 @@ class History:
                 self.end("" if own else f"it fails: {error}")
                 return
             self.handles[path] = lance.dataset(path)
+        if self.writer.stable:
+            self.lineage = lineage(self.kept)
 
     def end(self, fault: str) -> None:
         self.ended = True
@@ -84,11 +89,19 @@ class History:
             self.fault = f"{', '.join(self.told)}: {fault}; it has {self.writer.model.indices}"
 
     def judge(self) -> None:
-        fault = "" if self.ended else self.writer.model.fault(self.kept)
+        fault = "" if self.ended else self.lasting_fault()
         if fault:
             self.end("" if self.writer.model.fault(self.twin) else fault)
-        if self.writer.stable and not self.ended and lineage(self.kept) != lineage(self.twin):
-            self.end("the ids or the versions of its rows are not the twin's")
+        if self.writer.stable and not self.ended and lineage(self.kept) != self.lineage:
+            self.end("the ids or the versions of its rows have changed without a write")
+
+    def lasting_fault(self) -> str:
+        """Waits out the one instant in which docs/safety.md says that a query can go wrong."""
+        fault = self.writer.model.fault(self.kept)
+        while fault and time.monotonic() < self.mended_by:
+            time.sleep(0.05)
+            fault = self.writer.model.fault(self.kept)
+        return fault
 
     def write(self) -> None:
         count = self.random.randint(1, 4)
@@ -98,6 +111,8 @@ class History:
             stale = name in ROW_WRITES and self.random.random() < 0.5
             self.told.append(f"stale {name}" if stale else name)
             self.apply(getattr(self.writer, name)(), stale, 1 if name in ROW_WRITES else TRIES)
+            if OVERTAKE_BEFORE.get(name, 0) > MAJOR:
+                self.mended_by = time.monotonic() + MEND_SECONDS
             self.judge()
 
     def after_upkeep(self) -> None:
