@@ -155,12 +155,12 @@ func (all *statuses) recordLook(uri string, l look) (failed int) {
 	return failed
 }
 
-var figure = regexp.MustCompile(`\b\d[\d,.]*`)
+var nameOrFigure = regexp.MustCompile(`("(?:[^"\\]|\\.)*")|\b\d[\d,.]*`)
 
-// isNews passes over figures, which on a busy table differ at every look.
+// isNews passes over figures, which on a busy table differ at every look, but not those in a quoted name.
 func isNews(text string, logged []string) bool {
-	gist := figure.ReplaceAllString(text, "")
-	return !slices.ContainsFunc(logged, func(old string) bool { return figure.ReplaceAllString(old, "") == gist })
+	gist := nameOrFigure.ReplaceAllString(text, "$1")
+	return !slices.ContainsFunc(logged, func(old string) bool { return nameOrFigure.ReplaceAllString(old, "$1") == gist })
 }
 
 func logInherited(report pass.Report, log *zap.Logger) {

@@ -21,13 +21,13 @@ func TestALastingProblemIsLoggedOnceThoughItsFiguresChange(t *testing.T) {
 		all.recordLook("/t", l)
 	}
 	for n := 5; n < 15; n++ {
-		record(n, "index1")
+		record(n, "index-1")
 	}
 	if logs.Len() != 2 {
 		t.Errorf("want one alert and one warning, got %v", logs.All())
 	}
 	logs.TakeAll()
-	record(15, "index2")
+	record(15, "index-2")
 	if logs.Len() != 2 {
 		t.Errorf("those of another index are news, but got %v", logs.All())
 	}
