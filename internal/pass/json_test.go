@@ -49,7 +49,8 @@ func TestAJSONIndexThatItsReleaseCannotUpdateIsLeftAlone(t *testing.T) {
 		r.Run(t, fmt.Sprintf(addDocuments, "append"), nil)
 	}
 	report := r.pass()
-	if r.segments()[0] != before || report.Table.Fragments != 2 || !strings.Contains(fmt.Sprint(report.Warnings), "upgrade the application") {
+	warned := strings.Contains(fmt.Sprint(report.Warnings), "upgrade the application")
+	if r.segments()[0] != before || report.Table.Fragments != 2 || !warned {
 		t.Errorf("want only the new rows compacted, and a warning; got %+v", report)
 	}
 	r.expectSound()
