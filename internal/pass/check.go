@@ -52,6 +52,7 @@ func (p *pass) checkRewrite(ctx context.Context) error {
 		return err
 	}
 	r.Expect(0)
+	p.history.IndexDirsKnown = time.Now()
 	if p.snap.Version == r.From {
 		p.history.Unchecked = nil
 		return nil

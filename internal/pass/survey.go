@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -46,6 +48,36 @@ func (p *pass) surveyEarlier(ctx context.Context, earlier []table.Version) error
 		return err
 	}
 	return p.eachCommit(ctx, earlier[max(0, len(earlier)-mostEarlier):], p.history.NoteEarlier)
+}
+
+// lookForBuild notes an index that another program has written since our last rewrite, and not committed.
+func (p *pass) lookForBuild(ctx context.Context) error {
+	h := p.history
+	now := time.Now()
+	if h.IndexDirsKnown.IsZero() {
+		h.IndexDirsKnown = now
+	}
+	if h.Unchecked != nil || !p.reader.IndexDirsChanged(ctx, h.IndexDirsKnown) {
+		return nil
+	}
+	dirs, _ := p.reader.Orphans(ctx, p.snap, time.Time{}) // the sweep reports a directory that cannot be read
+	dirs = slices.DeleteFunc(dirs, func(o table.Orphan) bool {
+		return o.Empty || !o.Newest.After(h.IndexDirsKnown) || !o.Newest.After(h.AppIndexed) || o.Newest.After(time.Now())
+	})
+	h.IndexDirsKnown = now
+	if len(dirs) == 0 {
+		return nil
+	}
+	committed, err := p.State.Committed(ctx, p.snap.URI, p.snap.Identity)
+	if err != nil {
+		return fmt.Errorf("reading the state store: %w", err)
+	}
+	for _, dir := range dirs {
+		if !committed[dir.UUID] && dir.Newest.After(h.AppBuilding) {
+			h.AppBuilding = dir.Newest
+		}
+	}
+	return nil
 }
 
 func (p *pass) eachCommit(ctx context.Context, versions []table.Version, visit func(table.Version, *table.Commit)) error {

@@ -16,6 +16,7 @@ var gates = []func(*planner, Decision) Decision{
 	(*planner).awaitCopy,
 	(*planner).spareSigns,
 	(*planner).spareHandles,
+	(*planner).spareBuild,
 	(*planner).spareCleanup,
 	(*planner).nameSchedule,
 	(*planner).awaitTime,

@@ -75,9 +75,8 @@ func (p *planner) appRenews(x table.Index) bool {
 	return slices.Contains(p.History.AppIndices, x.Name) && !p.habit(p.History.Reindexings).IsZero()
 }
 
-// sparesHandles is false where the user has asked for compactions, or says that no handle is stale.
-func (p *planner) sparesHandles() bool {
-	return p.Settings.StaleHandles && !p.Settings.Compact.OwnThreshold && !p.Request.IgnoreCooldown && !p.scheduled
+func (p *planner) askedToCompact() bool {
+	return p.Settings.Compact.OwnThreshold || p.Request.IgnoreCooldown || p.scheduled
 }
 
 // buildLikely says why the application may be about to build an index, and until when, or "".
@@ -96,7 +95,7 @@ func (p *planner) buildLikely() (why string, until time.Time) {
 
 // spareHandles holds back a compaction that an index build through a stale handle would fail on, at every retry.
 func (p *planner) spareHandles(d Decision) Decision {
-	if !d.Work.Effect().Compacts() || !p.sparesHandles() {
+	if !d.Work.Effect().Compacts() || !p.Settings.StaleHandles || p.askedToCompact() {
 		return d
 	}
 	small := p.smallFragments()
@@ -121,6 +120,19 @@ func (p *planner) spareHandles(d Decision) Decision {
 	reason := fmt.Sprintf("%s, and a stale handle could build none after a compaction; so this waits for %s, "+
 		"or for stale_handles: false; then: %s", why, awaited, d.Reason)
 	return stopped(d, Proposal{Reason: reason, Rule: p.Settings.Origin("stale_handles"), Cost: d.Cost, Next: until})
+}
+
+// spareBuild lets an index build commit. Lance writes an index's files late, so what shows is
+// often a build that has just lost to a compaction, and it is the next try that gains.
+func (p *planner) spareBuild(d Decision) Decision {
+	until := p.History.AppBuilding.Add(tuning.BuildPause)
+	if !d.Work.Effect().Compacts() || !until.After(p.Now) || p.askedToCompact() || p.smallFragments() >= tuning.StaleFragments {
+		return d
+	}
+	reason := "the application wrote an index that it has not committed, and a compaction would fail that build; then: " + d.Reason
+	d = stopped(d, Proposal{Reason: reason, Cost: d.Cost, Next: until})
+	d.Waiting = true
+	return d
 }
 
 func (p *planner) smallFragments() (small int) {

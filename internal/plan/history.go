@@ -54,6 +54,10 @@ type History struct {
 	// Reindexings are the last two times that it did so again after a write. WrittenSince is set if one has followed.
 	Reindexings  []time.Time `json:"reindexings,omitempty"`
 	WrittenSince bool        `json:"written_since,omitempty"`
+	// AppBuilding is when another program last wrote an index, if it has committed none since.
+	AppBuilding time.Time `json:"app_building,omitzero"`
+	// IndexDirsKnown is up to when the index directories are ours, or have been looked at.
+	IndexDirsKnown time.Time `json:"index_dirs_known,omitzero"`
 
 	// Mismatches holds the indices that are wrong for the application, by name.
 	Mismatches map[string]Mismatch `json:"mismatches,omitempty"`

@@ -69,6 +69,9 @@ func (h *History) Resurveys() bool {
 
 // noteIndexing follows the application's own work on its indices. Commits with no write in between are one round.
 func (h *History) noteIndexing(v table.Version, c *table.Commit) {
+	if c.Change.Scope == table.SomeIndices || c.Compaction { // a compaction writes indices too
+		h.AppBuilding = time.Time{}
+	}
 	if c.Change.Scope != table.SomeIndices {
 		h.WrittenSince = h.WrittenSince || !c.Change.Upkeep
 		return

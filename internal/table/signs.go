@@ -29,6 +29,15 @@ func (t *Table) HasTantivy(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
+// IndexDirsChanged reports whether an index directory has come or gone since then. A bucket does not tell.
+func (t *Table) IndexDirsChanged(ctx context.Context, since time.Time) bool {
+	if store.Remote(t.store.URI()) {
+		return false
+	}
+	dir, err := t.store.Stat(ctx, indicesDir)
+	return err == nil && dir.ModTime.After(since)
+}
+
 // mostStagedRead bounds the files opened. A backfill under way is among the last to have written.
 const mostStagedRead = 64
 

@@ -175,6 +175,8 @@ const (
 	SteadyFor = time.Minute
 	// BackfillPause is how long a backfill may take over one fragment, as when it calls a model for each row.
 	BackfillPause = time.Hour
+	// BuildPause has room for a person to see that an index build has failed, and for the next try.
+	BuildPause = time.Hour
 )
 
 // When space is short.

@@ -1,0 +1,106 @@
+package pass
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"lancekeeper/internal/lancetest"
+	"lancekeeper/policy"
+)
+
+func (r *rig) appendTwelve() {
+	for range 12 {
+		r.Append(r.t, 10)
+	}
+}
+
+// buildAcrossPass has the application build an index on the version before a pass, and reports whether that commits.
+func (r *rig) buildAcrossPass() (report Report, built bool) {
+	r.t.Helper()
+	version := r.snapshot().Version
+	report = r.pass()
+	r.Run(r.t, `
+try:
+    lance.dataset(path, version=`+fmt.Sprint(version)+`).create_scalar_index("kind", "BITMAP")
+    result = True
+except (OSError, RuntimeError) as error:
+    assert "conflict" in str(error), error
+    result = False`, &built)
+	return report, built
+}
+
+// withLostBuild returns a table whose application has just lost an index build to a compaction.
+func withLostBuild(t *testing.T, release string) *rig {
+	tb := lancetest.LanceRelease(t, release).Create(t, tablePath(t), lancetest.Spec{Rows: 300, Indices: []string{"btree"}})
+	r := newRig(t, tb, "cooldown: 0")
+	r.appendTwelve()
+	_, built := r.buildAcrossPass()
+	if built {
+		t.Fatal("the build has outlived a compaction")
+	}
+	return r
+}
+
+func TestAnIndexBuildThatLostToACompactionWinsAtItsNextTry(t *testing.T) {
+	for _, release := range []string{"8.0.1", "15.0.0"} {
+		t.Run(release, func(t *testing.T) {
+			r := withLostBuild(t, release)
+			r.Append(t, 10)
+			r.pass() // no compaction is due, and the sign must outlast the pass
+			r.runner.Forget(r.Path)
+			r.appendTwelve()
+			report, built := r.buildAcrossPass()
+			if !built {
+				t.Fatalf("it lost again, to %+v", report.Runs)
+			}
+			expectReason(t, report, policy.Compact, "an index that it has not committed")
+			if r.pass().Table.Fragments > 3 {
+				t.Fatalf("compaction does not resume: %+v", r.former.Steps)
+			}
+			r.Check(t)
+		})
+	}
+}
+
+func TestALostIndexBuildIsAwaitedForAnHour(t *testing.T) {
+	r := withLostBuild(t, "15.0.0")
+	r.appendTwelve()
+	r.ahead = 59 * time.Minute
+	expectReason(t, r.pass(), policy.Compact, "an index that it has not committed")
+	r.ahead = 61 * time.Minute
+	if r.pass().Table.Fragments > 3 {
+		t.Fatalf("compaction does not resume: %+v", r.former.Steps)
+	}
+}
+
+func TestWhatOurOwnJobLeftIsNoBuildOfTheApplication(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 300, Indices: []string{"btree"}}, "cooldown: 0")
+	r.inject(`
+def commit(real, dataset, results, options):
+    import pathlib, time, uuid
+    time.sleep(0.05)  # file times lag the clock
+    stray = pathlib.Path(path, "_indices", str(uuid.uuid4()))
+    stray.mkdir()
+    (stray / "page_data.lance").write_text("cut short")
+    return real(dataset, results, options=options)`, 0)
+	for range 2 {
+		r.appendTwelve()
+		// As a cleanup would, this changes the directory that holds the indices.
+		r.Run(t, `import os; os.utime(path + "/_indices")`, nil)
+		if r.pass().Table.Fragments > 3 || r.measureDisk().DeadIndices == 0 {
+			t.Fatalf("want a compaction that leaves a directory, got %+v", r.former.Steps)
+		}
+	}
+}
+
+func TestALostIndexBuildIsNotAwaitedOnceALaterOneHasCommitted(t *testing.T) {
+	r := withLostBuild(t, "15.0.0")
+	for range 2 {
+		r.Run(t, `lance.dataset(path).create_scalar_index("kind", "BITMAP", replace=True)`, nil)
+	}
+	r.appendTwelve()
+	if r.pass().Table.Fragments > 3 {
+		t.Fatalf("it is not compacted: %+v", r.former.Steps)
+	}
+}
