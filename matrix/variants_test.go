@@ -69,7 +69,9 @@ func keepVariants(t *testing.T, release lance.Release, way string) {
 		cmd := exec.CommandContext(ctx, python, "drivers/variants.py", filepath.Join(dir, "tables"), step)
 		cmd.Stderr = logFile(t, "application.log")
 		output, err := cmd.Output()
-		must(t, err)
+		if err != nil {
+			t.Fatalf("the application's step %q: %v", step, err)
+		}
 		must(t, json.Unmarshal(output, &scores))
 		return scores
 	}

@@ -319,37 +319,54 @@ flat = pa.array(np.random.default_rng(d.version).normal(size=300 * 128).astype("
 ids = range(d.count_rows(), d.count_rows() + 300)
 d.insert(pa.table({"id": ids, "vector": pa.FixedSizeListArray.from_arrays(flat, 128)}))`
 
-// findsThemselves is the share of rows that are the nearest to their own vector.
-const findsThemselves = `
+// findsThemselves reports whether the last 300 rows are the nearest to their own vectors, in a search with these options.
+func (s subject) findsThemselves(options string) bool {
+	var share float64
+	s.Run(s.t, `
 d = lance.dataset(path)
-rows = d.to_table().to_pylist()[::25]
+rows = d.to_table().sort_by("id").to_pylist()[-300::5]
 def nearest(row):
-    return d.to_table(columns=["id", "_distance"], nearest={"column": "vector", "q": row["vector"], "k": 1})["id"][0].as_py()
-result = sum(nearest(row) == row["id"] for row in rows) / len(rows)`
+    near = {"column": "vector", "q": row["vector"], "k": 1}
+    return d.to_table(columns=["id", "_distance"], nearest=near, `+options+`)["id"][0].as_py()
+result = sum(nearest(row) == row["id"] for row in rows) / len(rows)`, &share)
+	return share > 0.9
+}
+
+func withRQ(t *testing.T, r release) subject {
+	tb := (&lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}).With(r.helper())
+	tb.Run(t, writeRQ, nil)
+	return subject{Table: tb, t: t, engine: pinned, release: string(r.Release)}
+}
+
+func TestEveryReleaseUpdatesRQOnlyIfAFilteredSearchThenFindsTheRows(t *testing.T) {
+	const filtered = `filter="id >= 0", prefilter=True`
+	eachRelease(t, func(t *testing.T, r release) {
+		s := withRQ(t, r)
+		for _, merge := range []int{0, 2} {
+			s.Run(t, addToRQ, nil)
+			_, err := pinned.OptimizeIndices(t.Context(), s.latest(), engine.Optimize{Names: []string{"rq"}, Merge: merge})
+			equal(t, "the new rows are found", s.findsThemselves(filtered), true)
+			equal(t, "the update is done", err == nil, r.Has(lance.FiltersRQ))
+			if err != nil {
+				wantText(t, err, "upgrade the application")
+			}
+		}
+		s.Run(t, `lance.dataset(path).create_index("vector", "IVF_RQ", "rq", num_partitions=1, replace=True)`, nil)
+		equal(t, "a fresh index finds them", s.findsThemselves(filtered), r.Has(lance.FiltersRQ))
+	})
+}
 
 func TestEveryReleaseCompactsUnderRQOnlyIfItKeepsTheCodes(t *testing.T) {
 	eachRelease(t, func(t *testing.T, r release) {
-		tb := (&lancetest.Table{Path: lancetest.TempDir(t) + "/t.lance"}).With(r.helper())
-		s := subject{Table: tb, t: t, engine: pinned, release: string(r.Release)}
-		sound := func() bool {
-			var share float64
-			s.Run(t, findsThemselves, &share)
-			return share > 0.9
-		}
-		s.Run(t, writeRQ, nil)
-		for _, merge := range []int{0, 2} {
-			s.Run(t, addToRQ, nil)
-			s.optimize(merge)
-			equal(t, "the index is sound after an update", sound(), true)
-		}
+		s := withRQ(t, r)
 		_, err := pinned.Compact(t.Context(), s.latest(), groups(s.fragments()), false)
-		equal(t, "the index is sound", sound(), true)
+		equal(t, "the index is sound", s.findsThemselves(""), true)
 		_, refused := engine.AsObstacle(err)
 		if !refused {
 			must(t, err)
 			return
 		}
 		s.Run(t, "lance.dataset(path).optimize.compact_files()", nil)
-		equal(t, "the index is sound after the compaction that we refused", sound(), false)
+		equal(t, "the index is sound after the compaction that we refused", s.findsThemselves(""), false)
 	})
 }

@@ -54,11 +54,14 @@ const (
 	NewZoneMaps
 	// GraphRQ has the index type ivf_hnsw_rq.
 	GraphRQ
+	// FiltersRQ finds the nearest rows of an IVF_RQ index under a prefilter, and beside deleted rows.
+	FiltersRQ
 )
 
 // since has the first major release with each feature.
 var since = map[Feature]int{
 	SecondTextFormat:        8,
+	FiltersRQ:               8,
 	LongStopWords:           9,
 	CompactsBlobs:           10,
 	RevisedStemmer:          11,

@@ -198,7 +198,7 @@ func TestACompactionKeyThatLanceRejectsIsNamed(t *testing.T) {
 	expectFailure(t, r.try(r.rules()), policy.Compact, "lance.compaction.index_remap_mode", "update_config")
 }
 
-func TestAnIndexInTheWayOfCompactionStillTakesNewRows(t *testing.T) {
+func TestNewRowsAreCompactedButKeptOutOfAnRQIndexThatWouldMissThem(t *testing.T) {
 	const addVectors = `
 import numpy as np
 values = pa.array(np.random.default_rng().normal(size=600 * 64).astype("f4"))
@@ -209,14 +209,18 @@ d = lance.write_dataset(pa.table({"v": pa.FixedSizeListArray.from_arrays(values,
 	r.Run(t, fmt.Sprintf(addVectors, "overwrite")+`d.create_index("v", "IVF_RQ", num_partitions=1)`, nil)
 	for round := range 2 {
 		r.Run(t, fmt.Sprintf(addVectors, "append"), nil)
-		expectFailure(t, r.try(r.rules()), policy.Compact, "spoils an IVF_RQ index")
-		r.expectShape(3+round, 0)
+		report := r.try(r.rules())
+		expectFailure(t, report, policy.Compact, "spoils an IVF_RQ index")
+		expectFailure(t, report, policy.OptimizeIndices, "IVF_RQ", "upgrade the application")
+		r.expectShape(3, int64(600*(round+1)))
 		r.expectRuns(r.pass())
 		r.ahead += time.Hour
 	}
 
 	r.Run(t, `lance.dataset(path).create_index("v", "IVF_FLAT", num_partitions=1, replace=True)`, nil)
+	r.Run(t, fmt.Sprintf(addVectors, "append"), nil)
 	r.now(policy.Compact)
+	r.now(policy.OptimizeIndices)
 	failures, err := r.runner.State.Failures(t.Context(), r.Path)
 	must(t, err)
 	if len(failures) > 0 {

@@ -207,6 +207,7 @@ def score(variant: Variant, path: Path) -> dict[str, Any]:
 def main(root: Path, step: str) -> None:
     scores = {}
     for name, variant in VARIANTS.items():
+        print(name, file=sys.stderr)  # tells where a hang was
         path = root / f"{name}.lance"
         if step.startswith("create"):
             create(variant, path, step == "create-stable")

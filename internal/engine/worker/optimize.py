@@ -9,6 +9,7 @@ from . import guard, release
 from .create import describe
 from .jobs import job
 from .overtaken import mending
+from .probe import statistics
 from .rebuild import rebuild_index
 from .table import Result, Table
 
@@ -39,6 +40,12 @@ def optimize_indices(
                 f"Lance {lance.__version__} can lose rows when it writes an index of the type of "
                 f"{index.name!r}; upgrade the application"
             )
+        if index.name in names and would_miss_rows(dataset, index):
+            raise ValueError(
+                f"Lance {lance.__version__} misses rows of an IVF_RQ index under a prefilter or "
+                "beside deleted rows, so none is added; upgrade the application to Lance 8 or "
+                "later, or use another type of index"
+            )
     if stop_words:
         names = [name for name in names if not store_stop_words(table, name, stop_words)]
     # Each commit starts from the planned version: in a later one, a column may have been replaced.
@@ -57,6 +64,12 @@ def optimize_indices(
             was = describe(dataset, name, None)
             rebuild_index(table, name, was["column"], was["type"], was["params"])
     return {"version": dataset.latest_version}
+
+
+def would_miss_rows(dataset: lance.LanceDataset, index: Any) -> bool:
+    if release.FILTERS_RQ or family(index) != "vector":
+        return False
+    return statistics(dataset, index.name).get("index_type") == "IVF_RQ"
 
 
 def starts_anew(dataset: lance.LanceDataset, index: Any) -> bool:

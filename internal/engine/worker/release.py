@@ -21,6 +21,8 @@ FINDS_FILES = MAJOR >= 2
 FOLLOWS_GCS_URL = MAJOR >= 7
 # Before, a remap scrambles the codes of an IVF_RQ index, whose type only its files may tell.
 REMAPS_RQ = MAJOR >= 8
+# Before, its searches miss about half the rows under a prefilter, or once any row is deleted.
+FILTERS_RQ = MAJOR >= 8
 # An index commit leaves out fragments whose column, even a list, was replaced during the build.
 SEES_REPLACED_COLUMNS = MAJOR >= 12
 # An index commit fails if its column was dropped during the build.
