@@ -67,6 +67,8 @@ func keepVariants(t *testing.T, release lance.Release, way string) {
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
 		cmd := exec.CommandContext(ctx, python, "drivers/variants.py", filepath.Join(dir, "tables"), step)
+		// With the one thread that it takes on two cores, Lance 7 can hang in an HNSW search, with upkeep or without.
+		cmd.Env = append(os.Environ(), "LANCE_CPU_THREADS=2")
 		cmd.Stderr = logFile(t, "application.log")
 		output, err := cmd.Output()
 		if err != nil {
