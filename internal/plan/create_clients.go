@@ -29,7 +29,8 @@ func (p *planner) suitClients(b *Build) (note, problem string) {
 		return "", p.clientsNeed(lance.NewZoneMaps, "would ignore this zonemap")
 	case "ivf_rq":
 		if !p.Engine.Has(lance.FiltersRQ) {
-			return "", fmt.Sprintf("Lance %s misses rows of this type under a prefilter or beside deleted rows; choose another", p.Engine.Line())
+			return "", fmt.Sprintf("Lance %s misses rows of this type under a prefilter or beside deleted rows; choose another",
+				p.Engine.Line())
 		}
 	case "ivf_hnsw_rq":
 		if !p.Engine.Has(lance.GraphRQ) {
