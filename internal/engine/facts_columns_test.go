@@ -162,3 +162,18 @@ d.create_scalar_index("b", "BTREE")`, nil)
 		wantSound(t, s.latest(), s.checks())
 	})
 }
+
+func TestEveryReleaseHidesUUIDsUnderAZonemapOnlyIfWeSaySo(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		if !r.Writes(lance.ZoneMap) {
+			return
+		}
+		s := r.create(lancetest.Spec{Rows: 1})
+		s.Run(t, lancetest.IndexedUUIDs, nil)
+		var indexed, unindexed int
+		s.Run(t, fmt.Sprintf(lancetest.CountUUID, 50), &indexed)
+		s.Run(t, fmt.Sprintf(lancetest.CountUUID, 150), &unindexed)
+		equal(t, "the unindexed rows found", unindexed, 1)
+		equal(t, "the indexed row is hidden", indexed == 0, r.HidesRows(lance.ZoneMap, s.read().Columns[0].Type))
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // StandIns has, for a major without a pylance, the one that keeps its tables. Lance 6 reads what 4 writes and
@@ -76,6 +77,11 @@ const (
 
 // Writes reports whether the release may build or update such an index at all.
 func (r Release) Writes(family string) bool { return r.Major() >= familyOf(family).writes }
+
+// HidesRows reports whether no query finds a row that such an index has, on a column of this logical type.
+func (r Release) HidesRows(family, columnType string) bool {
+	return family == ZoneMap && strings.HasPrefix(columnType, "fixed_size_binary:") && r.Major() >= 7 && r.Major() <= 10
+}
 
 // LeastUpdate returns the cheapest way in which the release adds rows to an index rightly.
 // inPlace says that some of them were indexed before, and have had the column rewritten in place.

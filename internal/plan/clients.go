@@ -116,6 +116,8 @@ func (p *planner) frozen(x table.Index) string {
 	case !p.Engine.Writes(x.Type):
 		return fmt.Sprintf("index %q is left as it is: Lance %s cannot write one rightly; upgrade the application",
 			x.Name, p.Engine.Line())
+	case len(x.Columns) > 0 && p.hidesRows(x.Type, x.Columns[0]):
+		return fmt.Sprintf("index %q is left as it is: Lance %s finds none of its rows; replace it with a btree", x.Name, p.Engine.Line())
 	case p.Table.StableRowIDs() && !p.Engine.UpdatesOnStableIDs(x.Type), slices.ContainsFunc(x.Columns, p.missesUpserts):
 		return fmt.Sprintf("index %q is left as it is: Lance %s updates it wrongly on stable row ids; upgrade the application",
 			x.Name, p.Engine.Line())
@@ -130,6 +132,11 @@ func (p *planner) frozen(x table.Index) string {
 	}
 	return fmt.Sprintf("index %q is left as it is: Lance %d would upgrade its format, and older clients %s; "+
 		"set oldest_client: %[2]d if there are none", x.Name, p.Engine.Major(), harm)
+}
+
+func (p *planner) hidesRows(family, path string) bool {
+	c, err := findColumn(p.Table, path)
+	return err == nil && p.Engine.HidesRows(family, c.Type)
 }
 
 // missesUpserts is set for a column whose index would keep the former values of every row that it has.

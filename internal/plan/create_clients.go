@@ -12,6 +12,9 @@ func (p *planner) suitClients(b *Build) (note, problem string) {
 	if !p.Engine.Writes(lance.Family(b.Type)) {
 		return "", fmt.Sprintf("Lance %s can lose rows when it writes this type; upgrade the application", p.Engine.Line())
 	}
+	if p.hidesRows(b.Type, b.Column) {
+		return "", fmt.Sprintf("Lance %s finds no row through this type on such a column; choose btree", p.Engine.Line())
+	}
 	if p.Table.StableRowIDs() && !p.Engine.BuildsOnStableIDs(lance.Family(b.Type)) || p.missesUpserts(b.Column) {
 		return "", fmt.Sprintf("Lance %s gets this type wrong on stable row ids; upgrade the application", p.Engine.Line())
 	}
