@@ -36,6 +36,12 @@ class Size:
 TOY = Size(*workload.TOY, 50_000, 80, 10, 3000)
 
 
+def clear(scratch: Path) -> None:
+    """Together the parts' tables would take over 60 GB."""
+    shutil.rmtree(scratch)
+    scratch.mkdir()
+
+
 def compare(binary: Path, scratch: Path, load: Workload) -> dict[str, Figures]:
     """optimize() takes most of a core, which would slow the others' queries. So it runs alone."""
 
@@ -43,8 +49,10 @@ def compare(binary: Path, scratch: Path, load: Workload) -> dict[str, Figures]:
         return asdict(live.run(binary, scratch, load, [OPTIMIZE])[OPTIMIZE])
 
     theirs = Figures(**baseline(f"optimize-{load.kind}", optimized))
+    clear(scratch)
     arms = {OPTIMIZE: theirs} | live.run(binary, scratch, load, [SCRIPT, KEEPER])
     arms[KEEPER].one_write_slowdown = live.one_write_slowdown(scratch, load)
+    clear(scratch)
     return arms
 
 
@@ -77,17 +85,20 @@ def main() -> int:
     args = arguments()
     scratch = Path(tempfile.mkdtemp(prefix="run-", dir=HOME)).resolve()
     results = Results(setting(args.binary, scratch))
+    lines: list[targets.Line] = []
     try:
         measure(args, scratch, results)
-        lines = list(targets.judge(results))
         for name in STANDALONE:
             if name in args.only:
                 progress(name)
                 part = importlib.import_module(f"bench.parts.{name}")
                 lines += part.lines(args.binary, scratch, args.quick)
-    except InvalidRunError as error:
+                clear(scratch)
+    except Exception as error:
         # The parts that ended are sound, and took long.
-        report.show(results, list(targets.judge(results)), judged=not args.quick)
+        report.show(results, [*targets.judge(results), *lines], judged=not args.quick)
+        if not isinstance(error, InvalidRunError):
+            raise
         print(f"invalid run: {error}\nits tables are left in {scratch}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -95,6 +106,7 @@ def main() -> int:
         return 130
     shutil.rmtree(scratch)
 
+    lines = [*targets.judge(results), *lines]
     results.setting["duration"] = f"{elapsed():.0f} s"
     report.show(results, lines, judged=not args.quick)
     raw = HOME / ("quick.json" if args.quick else "results.json")

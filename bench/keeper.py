@@ -124,6 +124,7 @@ class Keeper:
         self._nats.heard.clear()
         self.notify()
         self._wait(self._settled, "settle")
+        require("below min_free" not in self._log.read_text(), "the disk is full; make room on it")
         for outcome in self.outcomes:
             ended_well = outcome["outcome"] in ("ok", "conflict")
             require(ended_well, f"a step failed: {outcome}; see {self._log}")
