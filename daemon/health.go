@@ -80,7 +80,7 @@ func (h *health) assess(l look) {
 		switch {
 		case failure.Conflict:
 			problem.text += "; it loses to another program's commits, so pause that program, or end its own upkeep"
-		case !strings.Contains(failure.Error, "lancekeeper ") && !strings.Contains(failure.Error, "upgrade the application"):
+		case !strings.Contains(failure.Error, "; "): // an error whose cause we know has its fix after a semicolon
 			problem.text += "; to find damage and its mend, run " + words.Command("lancekeeper", "verify", l.report.URI)
 		}
 		h.failing = append(h.failing, problem)

@@ -46,14 +46,16 @@ func expectState(t *testing.T, s *tableStatus, at time.Time, want api.State, pro
 	}
 }
 
-func TestAFaultOfAnOldReleaseIsNotPutDownToDamage(t *testing.T) {
-	s := &tableStatus{}
-	l := lookAt(noon, rulesOf(t, ""), 0, policy.Step{Action: policy.Compact, Run: true})
-	l.failures = []state.Failure{{Key: "compact", Since: noon, Attempt: plan.Attempt{Error: "no; upgrade the application to Lance 8"}}}
-	s.update(l)
-	problems := s.problems(minute(60), false)
-	if len(problems) != 1 || strings.Contains(problems[0], "verify") {
-		t.Errorf("got %q", problems)
+func TestAnErrorThatNamesItsFixIsNotPutDownToDamage(t *testing.T) {
+	for _, text := range []string{"no; upgrade the application to Lance 8", "too many open files; raise LimitNOFILE"} {
+		s := &tableStatus{}
+		l := lookAt(noon, rulesOf(t, ""), 0, policy.Step{Action: policy.Compact, Run: true})
+		l.failures = []state.Failure{{Key: "compact", Since: noon, Attempt: plan.Attempt{Error: text}}}
+		s.update(l)
+		problems := s.problems(minute(60), false)
+		if len(problems) != 1 || strings.Contains(problems[0], "verify") {
+			t.Errorf("got %q", problems)
+		}
 	}
 }
 
