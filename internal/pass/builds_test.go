@@ -20,6 +20,7 @@ func (r *rig) buildAcrossPass() (report Report, built bool) {
 	r.t.Helper()
 	version := r.snapshot().Version
 	report = r.pass()
+	r.nextSecond()
 	r.Run(r.t, `
 try:
     lance.dataset(path, version=`+fmt.Sprint(version)+`).create_scalar_index("kind", "BITMAP")
@@ -31,9 +32,9 @@ except (OSError, RuntimeError) as error:
 }
 
 // withLostBuild returns a table whose application has just lost an index build to a compaction.
-func withLostBuild(t *testing.T, release string) *rig {
-	tb := lancetest.LanceRelease(t, release).Create(t, tablePath(t), lancetest.Spec{Rows: 300, Indices: []string{"btree"}})
-	r := newRig(t, tb, "cooldown: 0")
+func withLostBuild(t *testing.T, release, uri, defaults string) *rig {
+	tb := lancetest.LanceRelease(t, release).Create(t, uri, lancetest.Spec{Rows: 300, Indices: []string{"btree"}})
+	r := newRig(t, tb, defaults+"cooldown: 0")
 	r.appendTwelve()
 	_, built := r.buildAcrossPass()
 	if built {
@@ -43,28 +44,30 @@ func withLostBuild(t *testing.T, release string) *rig {
 }
 
 func TestAnIndexBuildThatLostToACompactionWinsAtItsNextTry(t *testing.T) {
-	for _, release := range []string{"8.0.1", "15.0.0"} {
-		t.Run(release, func(t *testing.T) {
-			r := withLostBuild(t, release)
-			r.Append(t, 10)
-			r.pass() // no compaction is due, and the sign must outlast the pass
-			r.runner.Forget(r.Path)
-			r.appendTwelve()
-			report, built := r.buildAcrossPass()
-			if !built {
-				t.Fatalf("it lost again, to %+v", report.Runs)
-			}
-			expectReason(t, report, policy.Compact, "an index that it has not committed")
-			if r.pass().Table.Fragments > 3 {
-				t.Fatalf("compaction does not resume: %+v", r.former.Steps)
-			}
-			r.Check(t)
-		})
+	t.Run("Lance 8", func(t *testing.T) { withLostBuild(t, "8.0.1", tablePath(t), "").expectNextBuildToWin() })
+	onDiskAndClouds(t, func(t *testing.T, uri, defaults string) {
+		withLostBuild(t, "15.0.0", uri, defaults).expectNextBuildToWin()
+	})
+}
+
+func (r *rig) expectNextBuildToWin() {
+	r.Append(r.t, 10)
+	r.pass() // no compaction is due, and the sign must outlast the pass
+	r.runner.Forget(r.Path)
+	r.appendTwelve()
+	report, built := r.buildAcrossPass()
+	if !built {
+		r.t.Fatalf("it lost again, to %+v", report.Runs)
 	}
+	expectReason(r.t, report, policy.Compact, "an index that it has not committed")
+	if r.pass().Table.Fragments > 3 {
+		r.t.Fatalf("compaction does not resume: %+v", r.former.Steps)
+	}
+	r.Check(r.t)
 }
 
 func TestALostIndexBuildIsAwaitedForAnHour(t *testing.T) {
-	r := withLostBuild(t, "15.0.0")
+	r := withLostBuild(t, "15.0.0", tablePath(t), "")
 	r.appendTwelve()
 	r.ahead = 59 * time.Minute
 	expectReason(t, r.pass(), policy.Compact, "an index that it has not committed")
@@ -95,7 +98,7 @@ def commit(real, dataset, results, options):
 }
 
 func TestALostIndexBuildIsNotAwaitedOnceALaterOneHasCommitted(t *testing.T) {
-	r := withLostBuild(t, "15.0.0")
+	r := withLostBuild(t, "15.0.0", tablePath(t), "")
 	for range 2 {
 		r.Run(t, `lance.dataset(path).create_scalar_index("kind", "BITMAP", replace=True)`, nil)
 	}

@@ -27,6 +27,13 @@ func (p *pass) gather(ctx context.Context, in *plan.Input, needs plan.Needs) (er
 			return fmt.Errorf("looking for the application's own files: %w", err)
 		}
 	}
+	if needs.Build {
+		in.BuildSought = true
+		err = p.lookForBuild(ctx)
+		if err != nil {
+			return err
+		}
+	}
 	if needs.Leftovers {
 		p.gatherLeftovers(ctx, in)
 	}

@@ -2,6 +2,7 @@ package pass
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,14 +98,19 @@ func TestAnApplicationThatOptimizesHourlyIsLeftToItWhileItKeepsUp(t *testing.T) 
 	}
 }
 
-func TestACompactionYieldsToABackfill(t *testing.T) {
-	r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+func TestACompactionYieldsToABackfill(t *testing.T) { onDiskAndClouds(t, yieldsToABackfill) }
+
+func yieldsToABackfill(t *testing.T, uri, defaults string) {
+	r := newRig(t, lancetest.Lance(t).Create(t, uri, lancetest.Spec{Rows: 300, RowsPerFragment: 100}), defaults+compactingAll)
 	client := r.With(lancetest.Lance(t).Fork(t))
+	r.nextSecond()
 	client.Run(t, `
 import builtins
 builtins.dataset = lance.dataset(path)
 builtins.staged = [dataset.get_fragments()[0].merge_columns({"twice": "id * 2"})]`, nil)
-	expectReason(t, r.expectNoCommit(), policy.Compact, "backfill")
+	report := r.pass()
+	r.expectRuns(report)
+	expectReason(t, report, policy.Compact, "backfill")
 	client.Run(t, `
 staged.extend(fragment.merge_columns({"twice": "id * 2"}) for fragment in dataset.get_fragments()[1:])
 operation = lance.LanceOperation.Merge([fragment for fragment, _ in staged], staged[0][1])
@@ -117,7 +123,9 @@ lance.LanceDataset.commit(path, operation, read_version=dataset.version)`, nil)
 	}
 }
 
-func TestFilesOfAColumnThatIsGoneAreNoBackfill(t *testing.T) {
+func TestFilesOfAColumnThatIsGoneAreNoBackfill(t *testing.T) { onDiskAndClouds(t, findsNoBackfill) }
+
+func findsNoBackfill(t *testing.T, uri, defaults string) {
 	for name, code := range map[string]string{
 		"dropped": `
 dataset.add_columns({"twice": "id * 2"})
@@ -142,7 +150,9 @@ else:
     raise AssertionError("a backfill outlived an append")`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+			own := strings.TrimSuffix(uri, ".lance") + "-" + strings.ReplaceAll(name, " ", "-") + ".lance"
+			r := newRig(t, lancetest.Lance(t).Create(t, own, lancetest.Spec{Rows: 300, RowsPerFragment: 100}), defaults+compactingAll)
+			r.nextSecond()
 			r.Run(t, "import lance.optimize\ndataset = lance.dataset(path)"+code, nil)
 			r.expectRuns(r.pass(), policy.Compact)
 		})

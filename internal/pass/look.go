@@ -136,10 +136,6 @@ func (p *pass) observe(ctx context.Context) error {
 		return err
 	}
 	p.history.Observe(p.snap, p.progress, p.now())
-	err = p.lookForBuild(ctx)
-	if err != nil {
-		return err
-	}
 	return p.findEngines(ctx)
 }
 

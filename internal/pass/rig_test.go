@@ -60,6 +60,22 @@ func create(t *testing.T, spec lancetest.Spec, defaults string) *rig {
 
 func tablePath(t *testing.T) string { return filepath.Join(lancetest.TempDir(t), "t.lance") }
 
+// onDiskAndClouds gives a test a place for a table, and the start of the defaults that reach it.
+func onDiskAndClouds(t *testing.T, test func(t *testing.T, uri, defaults string)) {
+	t.Run("local", func(t *testing.T) { test(t, tablePath(t), "") })
+	lancetest.OnClouds(t, func(t *testing.T, cloud *lancetest.Cloud) {
+		server := cloud.Start(t)
+		test(t, server.URI("db/t.lance"), "storage_options: "+server.YAML()+", ")
+	})
+}
+
+// nextSecond sets the files that follow apart from those before, as a bucket's times are whole seconds.
+func (r *rig) nextSecond() {
+	if store.Remote(r.Path) {
+		time.Sleep(time.Second)
+	}
+}
+
 func (r *rig) setPolicy(defaults string) {
 	r.t.Helper()
 	file := filepath.Join(r.t.TempDir(), "policy.yaml")
@@ -126,7 +142,7 @@ func (r *rig) now(action policy.Action, flags ...string) Report {
 
 func (r *rig) snapshot() *table.Snapshot {
 	r.t.Helper()
-	snap, err := table.Open(store.Open(r.Path)).Read(r.t.Context())
+	snap, err := table.Open(r.runner.Config.Store(r.Path)).Read(r.t.Context())
 	if err != nil {
 		r.t.Fatal(err)
 	}

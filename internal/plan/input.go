@@ -61,6 +61,8 @@ type Gathered struct {
 	Leftovers *Leftovers
 	// Room says how to get the space that the table lacks.
 	Room *string
+	// BuildSought is set once History.AppBuilding is up to date.
+	BuildSought bool
 }
 
 // Copy says whether later versions may be on their way into the table.
@@ -101,7 +103,7 @@ type Access struct{ Remove, Add error }
 
 // Needs names the parts of Gathered that a plan lacks.
 type Needs struct {
-	Copy, Garbage, Proof, Access, Signs, Leftovers bool
+	Copy, Garbage, Proof, Access, Signs, Build, Leftovers bool
 	// Room is the bytes for which advice is wanted.
 	Room int64
 }

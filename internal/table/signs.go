@@ -29,10 +29,10 @@ func (t *Table) HasTantivy(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// IndexDirsChanged reports whether an index directory has come or gone since then. A bucket does not tell.
+// IndexDirsChanged is false if no index directory has come or gone since then. A bucket does not tell.
 func (t *Table) IndexDirsChanged(ctx context.Context, since time.Time) bool {
 	if store.Remote(t.store.URI()) {
-		return false
+		return true
 	}
 	dir, err := t.store.Stat(ctx, indicesDir)
 	return err == nil && dir.ModTime.After(since)
@@ -42,25 +42,16 @@ func (t *Table) IndexDirsChanged(ctx context.Context, since time.Time) bool {
 const mostStagedRead = 64
 
 // Backfill returns when a data file was last staged for a column that s lacks, as add_columns
-// does for each fragment before its one commit. It is zero if that was before since or before
-// the last write, and in a bucket.
+// does for each fragment before its one commit. It is zero if that was before since or before the last write.
 func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (time.Time, error) {
-	if store.Remote(s.URI) { // it would take a listing of every data file
-		return time.Time{}, nil
-	}
-	staged, err := t.unnamedData(ctx, s, since)
+	staged, err := t.unnamedData(ctx, s, t.unchangedFrom(ctx, s, since))
 	if err != nil {
 		return time.Time{}, err
 	}
 	for _, file := range staged[:min(len(staged), mostStagedRead)] {
-		if !s.gainsFrom(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx)) {
-			continue
+		if s.gainsFrom(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx)) {
+			return file.ModTime, nil
 		}
-		unchanged, err := t.unchangedSince(ctx, s, file.ModTime)
-		if err != nil || !unchanged {
-			return time.Time{}, err
-		}
-		return file.ModTime, nil
 	}
 	return time.Time{}, nil
 }
@@ -71,23 +62,23 @@ func (s *Snapshot) gainsFrom(file []Column) bool {
 	return slices.ContainsFunc(file, s.lacksColumn) && slices.ContainsFunc(s.Columns, absent)
 }
 
-// unchangedSince reports whether s has had the same fragments since then. Any change to them
-// is a backfill's own commit, or one that it would lose to.
-func (t *Table) unchangedSince(ctx context.Context, s *Snapshot, then time.Time) (bool, error) {
+// unchangedFrom returns when s got its fragments, or since if that is later. Any change to them
+// is a backfill's own commit, or one that it would lose to. A manifest that cannot be read shows none.
+func (t *Table) unchangedFrom(ctx context.Context, s *Snapshot, since time.Time) time.Time {
 	same := func(a, b Fragment) bool { return bytes.Equal(a.raw, b.raw) }
-	for _, v := range slices.Backward(s.Versions) {
-		m, err := t.readVersion(ctx, v, withFragments)
-		if errors.Is(err, fs.ErrNotExist) {
-			return false, nil
+	for i, v := range slices.Backward(s.Versions) {
+		if !v.Time.After(since) {
+			break
 		}
-		if err != nil || !slices.EqualFunc(m.Fragments, s.Fragments, same) {
-			return false, err
+		if i == 0 {
+			return v.Time
 		}
-		if !v.Time.After(then) {
-			return true, nil
+		before, err := t.readVersion(ctx, s.Versions[i-1], withFragments)
+		if err == nil && !slices.EqualFunc(before.Fragments, s.Fragments, same) {
+			return v.Time
 		}
 	}
-	return false, nil
+	return since
 }
 
 // unnamedData lists the recent data files that s does not name, newest first.
@@ -102,10 +93,12 @@ func (t *Table) unnamedData(ctx context.Context, s *Snapshot, since time.Time) (
 		if named[name] || !strings.HasSuffix(name, ".lance") {
 			return
 		}
-		file, err := t.store.Stat(ctx, name)
-		file.Name = name
-		if err == nil && file.ModTime.After(since) {
-			recent = append(recent, file)
+		if e.ModTime.IsZero() {
+			e, _ = t.store.Stat(ctx, name) // one that is gone has no time
+		}
+		e.Name = name
+		if e.ModTime.After(since) {
+			recent = append(recent, e)
 		}
 	})
 	if errors.Is(err, fs.ErrNotExist) {
