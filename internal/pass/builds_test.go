@@ -23,7 +23,7 @@ func (r *rig) buildAcrossPass() (report Report, built bool) {
 	r.nextSecond()
 	r.Run(r.t, `
 try:
-    lance.dataset(path, version=`+fmt.Sprint(version)+`).create_scalar_index("kind", "BITMAP")
+    lance.dataset(path, version=`+fmt.Sprint(version)+`).create_scalar_index("kind", "BITMAP", replace=True)
     result = True
 except (OSError, RuntimeError) as error:
     assert "conflict" in str(error), error
@@ -64,6 +64,31 @@ func (r *rig) expectNextBuildToWin() {
 		r.t.Fatalf("compaction does not resume: %+v", r.former.Steps)
 	}
 	r.Check(r.t)
+}
+
+func TestARebuildThatLostToAnIndexUpdateWinsAtItsNextTry(t *testing.T) {
+	for _, release := range []string{"4.0.2", "15.0.0"} {
+		t.Run(release, func(t *testing.T) {
+			tb := lancetest.LanceRelease(t, release).Create(t, tablePath(t), lancetest.Spec{Rows: 300})
+			r := newRig(t, tb, "cooldown: 0, compact: {enabled: false}")
+			r.buildAcrossPass()
+			r.Append(t, 1000)
+			report, built := r.buildAcrossPass()
+			r.expectRuns(report, policy.OptimizeIndices)
+			if built {
+				t.Fatal("the rebuild has outlived an update of its index")
+			}
+			r.Append(t, 1000)
+			report, built = r.buildAcrossPass()
+			if !built {
+				t.Fatalf("it lost again, to %+v", report.Runs)
+			}
+			expectReason(t, report, policy.OptimizeIndices, "an index that it has not committed")
+			r.Append(t, 1000)
+			r.expectRuns(r.pass(), policy.OptimizeIndices)
+			r.Check(t)
+		})
+	}
 }
 
 func TestALostIndexBuildIsAwaitedForAnHour(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"lancekeeper/internal/plan/tuning"
 	"lancekeeper/internal/table"
 	"lancekeeper/internal/words"
+	"lancekeeper/policy"
 )
 
 // When upkeep gives way to what the application does itself.
@@ -123,13 +124,25 @@ func (p *planner) spareHandles(d Decision) Decision {
 }
 
 // spareBuild lets an index build commit. Lance writes an index's files late, so what shows is
-// often a build that has just lost to a compaction, and it is the next try that gains.
+// often a build that has just lost to a commit of ours, and it is the next try that gains.
 func (p *planner) spareBuild(d Decision) Decision {
-	until := p.History.AppBuilding.Add(tuning.BuildPause)
-	if !d.Work.Effect().Compacts() || !until.After(p.Now) || p.askedToCompact() || p.smallFragments() >= tuning.StaleFragments {
+	since := p.History.AppBuilding
+	var harm string
+	switch {
+	case d.Work.Effect().Compacts():
+		harm = "a compaction would fail that build"
+	case d.Action == policy.OptimizeIndices && d.Urgency == Due:
+		harm = "an update would fail that build if it replaces an index"
+		// Builds that keep failing must not keep rows unindexed for good.
+		since = slices.MinFunc([]time.Time{since, p.History.UnindexedSince}, time.Time.Compare)
+	default:
 		return d
 	}
-	reason := "the application wrote an index that it has not committed, and a compaction would fail that build; then: " + d.Reason
+	until := since.Add(tuning.BuildPause)
+	if !until.After(p.Now) || p.askedToCompact() || p.smallFragments() >= tuning.StaleFragments {
+		return d
+	}
+	reason := fmt.Sprintf("the application wrote an index that it has not committed, and %s; then: %s", harm, d.Reason)
 	d = stopped(d, Proposal{Reason: reason, Cost: d.Cost, Next: until})
 	d.Waiting = true
 	return d
