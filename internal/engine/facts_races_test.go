@@ -124,3 +124,28 @@ func TestEveryReleaseFailsABackfillAfterAnyWrite(t *testing.T) {
 		}
 	})
 }
+
+// Both the limit and its remedy are in docs/safety.md.
+func TestEveryReleaseRepeatsAnUpsertAfterACompactionOnlyWithinItsTimeout(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		var outcomes []string
+		r.create(threeFragments()).Run(t, `
+import datetime, time
+handles = [lance.dataset(path), lance.dataset(path)]
+row = handles[0].head(1)
+lance.dataset(path).optimize.compact_files()
+def slowly():
+    time.sleep(0.2)
+    yield from row.to_batches()
+result = []
+for handle, seconds in zip(handles, [0.1, 600]):
+    upsert = handle.merge_insert("id").when_matched_update_all().retry_timeout(datetime.timedelta(seconds=seconds))
+    try:
+        upsert.execute(pa.RecordBatchReader.from_batches(row.schema, slowly()))
+        result.append("committed")
+    except (OSError, RuntimeError) as error:
+        result.append(str(error))`, &outcomes)
+		wantText(t, errors.New(outcomes[0]), "Too many concurrent writers")
+		wantText(t, errors.New(outcomes[1]), "committed")
+	})
+}
