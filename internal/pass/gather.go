@@ -62,7 +62,7 @@ func (p *pass) lookForSigns(ctx context.Context, now time.Time) (*plan.Signs, er
 	if err != nil {
 		return nil, err
 	}
-	backfill, err := p.reader.Backfill(ctx, p.snap, now.Add(-tuning.BackfillPause))
+	backfill, err := p.reader.Backfill(ctx, p.snap, now.Add(-tuning.BackfillPause), now)
 	return &plan.Signs{Tantivy: tantivy, Backfill: backfill}, err
 }
 

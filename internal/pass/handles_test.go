@@ -123,6 +123,39 @@ lance.LanceDataset.commit(path, operation, read_version=dataset.version)`, nil)
 	}
 }
 
+const stageFill = `
+import builtins
+lance.dataset(path).add_columns(pa.field("twice", pa.int64()))
+builtins.dataset = lance.dataset(path)
+values = pa.table({"id": range(300), "twice": range(0, 600, 2)})
+builtins.staged = [fragment.update_columns(values, left_on="id") for fragment in dataset.get_fragments()]`
+
+func TestACompactionYieldsToTheFillingOfAColumn(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+	client := r.With(lancetest.Lance(t).Fork(t))
+	client.Run(t, stageFill, nil)
+	r.ahead = time.Minute
+	report := r.pass()
+	var sum int
+	client.Run(t, `
+operation = lance.LanceOperation.Update(updated_fragments=[x[0] for x in staged], fields_modified=staged[0][1])
+result = sum(lance.LanceDataset.commit(path, operation, read_version=dataset.version).to_table()["twice"].to_pylist())`, &sum)
+	if sum != 299*300 {
+		t.Fatalf("the column adds up to %d", sum)
+	}
+	expectReason(t, report, policy.Compact, "backfill")
+	r.expectRuns(r.pass(), policy.Compact)
+}
+
+// Beside writers that never pause, there is nearly always one.
+func TestAWriteOfSomeColumnsThatIsAboutToCommitIsNoBackfill(t *testing.T) {
+	r := create(t, lancetest.Spec{Rows: 300, RowsPerFragment: 100}, compactingAll)
+	r.Run(t, stageFill, nil)
+	staged := time.Now()
+	r.runner.Now = func() time.Time { return staged }
+	r.expectRuns(r.pass(), policy.Compact)
+}
+
 func TestFilesOfAColumnThatIsGoneAreNoBackfill(t *testing.T) { onDiskAndClouds(t, findsNoBackfill) }
 
 func findsNoBackfill(t *testing.T, uri, defaults string) {

@@ -176,12 +176,17 @@ func (p *planner) writesSteadily() bool {
 	return false
 }
 
-// spareSigns keeps rows where they are for the sake of what no manifest tells of.
+// touchesFragments is set for a compaction and for a seal, either of which fails a backfill.
+func (d Decision) touchesFragments() bool {
+	return d.Runs() && (d.Work.Effect().Compacts() || d.Action == policy.Prune && d.Work.Effect().Commits)
+}
+
+// spareSigns leaves fragments as they are for the sake of what no manifest tells of.
 func (p *planner) spareSigns(d Decision) Decision {
-	if !d.Work.Effect().Compacts() || p.Signs == nil {
+	if !d.touchesFragments() || p.Signs == nil || d.Action.Deletes() && p.shortOfRoom() {
 		return d
 	}
-	if p.Signs.Tantivy {
+	if p.Signs.Tantivy && d.Work.Effect().Compacts() {
 		reason := "withheld: LanceDB's Tantivy index in " + table.TantivyDir + " finds rows by their position, so none may move; " +
 			"build the text index with use_tantivy=False, and remove that directory"
 		return stopped(d, Proposal{Alert: true, Reason: reason})
@@ -190,7 +195,7 @@ func (p *planner) spareSigns(d Decision) Decision {
 	if !until.After(p.Now) || p.Request.Force {
 		return d
 	}
-	reason := "files are staged for a new column, and that backfill would be lost; then: " + d.Reason
+	reason := "files are staged for a column, and that backfill would be lost; then: " + d.Reason
 	d = stopped(d, Proposal{Reason: reason, Cost: d.Cost, Next: until})
 	d.Waiting = true
 	return d

@@ -75,7 +75,7 @@ type Copy struct {
 // Signs are what an application has left in the table outside its manifests.
 type Signs struct {
 	Tantivy bool
-	// Backfill is when a file was last staged for a new column.
+	// Backfill is when a file was last staged for a new column, or to fill one.
 	Backfill time.Time
 }
 

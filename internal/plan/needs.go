@@ -15,7 +15,7 @@ func (p *planner) needs(plan Plan) Needs {
 	})
 	next, due := plan.Due()
 	n.Access = due && p.Access == nil
-	n.Signs = p.Signs == nil && slices.ContainsFunc(plan.Decisions, func(d Decision) bool { return d.Runs() && d.Work.Effect().Compacts() })
+	n.Signs = p.Signs == nil && slices.ContainsFunc(plan.Decisions, Decision.touchesFragments)
 	n.Build = commits && !p.BuildSought // after any rewrite, its files could be ours
 	n.Copy = commits && p.Copy == nil
 	n.Proof = commits && autoCleans(p.Table) && p.Proof == nil

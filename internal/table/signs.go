@@ -41,25 +41,29 @@ func (t *Table) IndexDirsChanged(ctx context.Context, since time.Time) bool {
 // mostStagedRead bounds the files opened. A backfill under way is among the last to have written.
 const mostStagedRead = 64
 
-// Backfill returns when a data file was last staged for a column that s lacks, as add_columns
-// does for each fragment before its one commit. It is zero if that was before since or before the last write.
-func (t *Table) Backfill(ctx context.Context, s *Snapshot, since time.Time) (time.Time, error) {
+// fillSettles is longer than a write of some columns takes from its files to its commit.
+const fillSettles = 5 * time.Second
+
+// Backfill returns when a data file was last staged for a new column, or to fill some columns of s, as
+// is done for each fragment before one commit. It is zero if that was before since or before the last write.
+func (t *Table) Backfill(ctx context.Context, s *Snapshot, since, now time.Time) (time.Time, error) {
 	staged, err := t.unnamedData(ctx, s, t.unchangedFrom(ctx, s, since))
 	if err != nil {
 		return time.Time{}, err
 	}
 	for _, file := range staged[:min(len(staged), mostStagedRead)] {
-		if s.gainsFrom(openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx)) {
+		columns := openDataFile(ctx, t.store, file.Name, file.Size).schema(ctx)
+		if s.exceeds(columns) && (slices.ContainsFunc(columns, s.lacksColumn) || now.Sub(file.ModTime) > fillSettles) {
 			return file.ModTime, nil
 		}
 	}
 	return time.Time{}, nil
 }
 
-// gainsFrom tells a file for a new column from a whole fragment of an earlier schema.
-func (s *Snapshot) gainsFrom(file []Column) bool {
+// exceeds tells a file of some columns from a whole fragment, which may be of an earlier schema.
+func (s *Snapshot) exceeds(file []Column) bool {
 	absent := func(c Column) bool { return !holds(file, c) }
-	return slices.ContainsFunc(file, s.lacksColumn) && slices.ContainsFunc(s.Columns, absent)
+	return len(file) > 0 && slices.ContainsFunc(s.Columns, absent)
 }
 
 // unchangedFrom returns when s got its fragments, or since if that is later. Any change to them
