@@ -135,6 +135,19 @@ func (r *rig) expectFailure(parts ...string) {
 	}
 }
 
+func awaitEndOfTask(t *testing.T, pidFile string) {
+	t.Helper()
+	pid, err := os.ReadFile(pidFile)
+	must(t, err)
+	deadline := time.Now().Add(2 * time.Minute)
+	for exists(fmt.Sprintf("/proc/%s/cwd/.", pid)) { // a zombie has none
+		if time.Now().After(deadline) {
+			t.Fatal("a task has outlived its failed job")
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
 func TestOnATwoNodeRayCluster(t *testing.T) {
 	python := os.Getenv(rayPython)
 	if python == "" {
@@ -246,7 +259,10 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	must(t, tell("add "+older[0]))
 	must(t, os.Remove(marks+"/second")) // holds the head at its first task
 	declare("column: code, type: ngram, num_segments: 4")
-	remote.expectFailure("has pylance 13.0.0", "install pylance=="+engine.Pinned+" on every node")
+	for range 2 { // the second job joins the cluster anew
+		remote.expectFailure("has pylance 13.0.0", "install pylance=="+engine.Pinned+" on every node")
+		awaitEndOfTask(t, marks+"/head.pid")
+	}
 	remote.runner.Engine = rayEngine(t, lancetest.Python(t), address)
 	remote.expectFailure("engine install --ray")
 }

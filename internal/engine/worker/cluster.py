@@ -22,7 +22,7 @@ RETRIES = 3
 
 
 def connect() -> Any:
-    """Returns the ray module. The connection lasts as long as the worker."""
+    """Returns the ray module. The connection outlasts a job that leaves no task behind."""
     # Ray would go on trying for minutes.
     place = urlsplit("//" + ADDRESS.removeprefix("ray://"))
     try:
@@ -109,6 +109,7 @@ def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> 
     except (ray.exceptions.RayError, ConnectionError) as error:
         raise ClusterError(f"Ray gave up on a task: {last_lines(error, 3)}") from error
     finally:
-        for task in pending:
-            ray.cancel(task, force=True)
+        if pending:
+            # Leaving ends our tasks. ray.cancel can crash us if one finishes just then.
+            ray.shutdown()
     return results
