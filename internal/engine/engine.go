@@ -113,8 +113,9 @@ func Run[Result any](ctx context.Context, e *Engine, op string, t Table, args an
 	job := request{Op: op, Release: t.Release, Table: t, Args: args}
 	err = w.call(ctx, job, progress, &result)
 	w.charge(ctx)
-	if errors.Is(err, ErrUnavailable) {
-		w.stop() // its connection to the cluster may be beyond repair
+	// Its connection to the cluster may be beyond repair, and its other tasks there end only with it.
+	if errors.Is(err, ErrUnavailable) || err != nil && w.kind.rayAddress != "" && !errors.Is(err, ErrConflict) {
+		w.stop()
 	}
 	return result, err
 }

@@ -242,16 +242,17 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	declare("column: ts, type: zonemap, num_segments: 2")
 	both(false, policy.CreateIndex)
 	options := engine.Table{URI: remote.Path, Version: remote.snapshot().Version, StorageOptions: map[string]string{"timeout": "77s"}}
+	// The head's task fails while the second node's is under way.
+	must(t, errors.Join(os.Remove(marks+"/second"), os.WriteFile(marks+"/stall", nil, 0o600)))
+	part := []uint32{remote.snapshot().Fragments[0].ID}
 	_, err = inside.CreateIndex(t.Context(), options, engine.Index{
-		Name: "x", Column: "absent", Type: "btree", Params: map[string]any{},
-		Parts: [][]uint32{{remote.snapshot().Fragments[0].ID}}, Keep: 1,
+		Name: "x", Column: "absent", Type: "btree", Params: map[string]any{}, Parts: [][]uint32{part, part}, Keep: 2,
 	})
 	told, _ := os.ReadFile(marks + "/head")
-	toldSecond, _ := os.ReadFile(marks + "/second")
-	if err == nil || !strings.Contains(err.Error(), "a Ray task failed: KeyError") ||
-		!strings.Contains(string(told)+string(toldSecond), "77s") {
-		t.Fatalf("a task with options %s%s gave %v", told, toldSecond, err)
+	if err == nil || !strings.Contains(err.Error(), "a Ray task failed: KeyError") || !strings.Contains(string(told), "77s") {
+		t.Fatalf("a task with options %s gave %v", told, err)
 	}
+	awaitEndOfTask(t, marks+"/second.pid")
 	remote.runner.Engine = inside
 	compact(true, 2)
 
@@ -259,10 +260,7 @@ func TestOnATwoNodeRayCluster(t *testing.T) {
 	must(t, tell("add "+older[0]))
 	must(t, os.Remove(marks+"/second")) // holds the head at its first task
 	declare("column: code, type: ngram, num_segments: 4")
-	for range 2 { // the second job joins the cluster anew
-		remote.expectFailure("has pylance 13.0.0", "install pylance=="+engine.Pinned+" on every node")
-		awaitEndOfTask(t, marks+"/head.pid")
-	}
+	remote.expectFailure("has pylance 13.0.0", "install pylance=="+engine.Pinned+" on every node")
 	remote.runner.Engine = rayEngine(t, lancetest.Python(t), address)
 	remote.expectFailure("engine install --ray")
 }

@@ -22,7 +22,7 @@ RETRIES = 3
 
 
 def connect() -> Any:
-    """Returns the ray module. The connection outlasts a job that leaves no task behind."""
+    """Returns the ray module. The connection lasts as long as the worker."""
     # Ray would go on trying for minutes.
     place = urlsplit("//" + ADDRESS.removeprefix("ray://"))
     try:
@@ -84,6 +84,7 @@ def on_node(release: str, payload: bytes) -> tuple[str, Any]:
 
 
 def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> list[Any]:
+    """After a failure Go ends the worker, and so the other tasks. Ray's own ways can crash us."""
     ray = connect()
     table = replace(table, pin=None)
     remote = ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(on_node)
@@ -108,8 +109,4 @@ def execute(table: Table, tasks: Sequence[Callable[..., Any]], meter: Meter) -> 
         raise RuntimeError(f"a Ray task failed: {error.cause}") from None
     except (ray.exceptions.RayError, ConnectionError) as error:
         raise ClusterError(f"Ray gave up on a task: {last_lines(error, 3)}") from error
-    finally:
-        if pending:
-            # Leaving ends our tasks. ray.cancel can crash us if one finishes just then.
-            ray.shutdown()
     return results

@@ -12,8 +12,8 @@ if any(arg.endswith("default_worker.py") for arg in sys.orig_argv):
 
     def dataset(*args, **kwargs):
         marks, node = Path(os.environ["RAY_TEST_MARKS"]), os.environ.get("NODE_NAME", "head")
-        (marks / node).write_text(repr(kwargs["storage_options"]))
         (marks / f"{node}.pid").write_text(str(os.getpid()))
+        (marks / node).write_text(repr(kwargs["storage_options"]))
         # Or one node could get through all the tasks before the other has started any.
         while not ((marks / "head").exists() and (marks / "second").exists()):
             time.sleep(0.05)
