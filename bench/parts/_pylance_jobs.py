@@ -38,6 +38,16 @@ def wide(path: Path, count: str) -> None:
     lance.LanceDataset.commit(path, lance.LanceOperation.Append(fragments), read_version=1)
 
 
+def aged(path: Path, count: str) -> None:
+    """Each version leaves a data file, as those of a writer do whose fragments were compacted."""
+    dataset = lance.write_dataset(_rows(0, 1), path)
+    while dataset.version < int(count) - 2:
+        dataset = lance.write_dataset(_rows(0, 1), dataset, mode="overwrite")
+    lance.write_dataset(_rows(-10_000, 10_000), path, mode="overwrite").create_scalar_index(
+        "id", "BTREE"
+    )
+
+
 def open_and_list(path: Path) -> None:
     start = time.perf_counter()
     fragments = lance.dataset(path).get_fragments()

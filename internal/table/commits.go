@@ -28,6 +28,7 @@ type Commit struct {
 	// Segments are the index directories that the manifest keeps alive.
 	Segments []uuid.UUID
 
+	number           uint64
 	unsupported, tag string
 	transactionBytes int64
 }
@@ -92,7 +93,7 @@ func (t *Table) readCommit(ctx context.Context, v Version) (*Commit, error) {
 	}
 	c := &Commit{
 		Writer: m.Writer, Time: m.Time, LastFragment: m.lastFragment(), Change: parseChange(transaction),
-		Segments: m.SegmentIDs(), unsupported: m.unknownFeature(), tag: v.tag, transactionBytes: int64(len(transaction)),
+		Segments: m.SegmentIDs(), number: v.Number, unsupported: m.unknownFeature(), tag: v.tag, transactionBytes: int64(len(transaction)),
 	}
 	c.Compaction = new(decoder).get(transaction, opRewrite).num != 0
 	return c, nil
@@ -141,9 +142,8 @@ func (t *Table) ForgetChanged(ctx context.Context) {
 
 // ForgetPruned drops what is cached about versions that s no longer has.
 func (t *Table) ForgetPruned(s *Snapshot) {
-	maps.DeleteFunc(t.commits, func(path string, _ *Commit) bool {
-		n, _ := ManifestVersion(filepath.Base(path))
-		_, retained := FindVersion(s.Versions, n)
+	maps.DeleteFunc(t.commits, func(_ string, c *Commit) bool {
+		_, retained := FindVersion(s.Versions, c.number)
 		return !retained
 	})
 }

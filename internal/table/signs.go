@@ -122,19 +122,31 @@ func (t *Table) unnamedData(ctx context.Context, s *Snapshot, since time.Time) (
 		named[name] = true
 	}
 	var recent []store.Entry
+	// Lance names a file once it is complete, and retained versions keep one for each write.
+	old := make(map[string]time.Time, len(t.oldData))
 	err := t.store.List(ctx, dataDir, func(e store.Entry) {
+		written, known := t.oldData[e.Name]
+		if known && !written.After(since) {
+			old[e.Name] = written
+			return
+		}
 		name := dataDir + "/" + e.Name
 		if named[name] || !strings.HasSuffix(name, ".lance") {
 			return
 		}
 		if e.ModTime.IsZero() {
-			e, _ = t.store.Stat(ctx, name) // one that is gone has no time
+			var err error
+			e, err = t.store.Stat(ctx, name)
+			if err == nil && !e.ModTime.After(since) { // one that is gone has no time
+				old[e.Name] = e.ModTime
+			}
 		}
 		e.Name = name
 		if e.ModTime.After(since) {
 			recent = append(recent, e)
 		}
 	})
+	t.oldData = old
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

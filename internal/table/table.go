@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -53,6 +54,8 @@ type Table struct {
 	managed  managedBlobs
 	// deadShares has the part of each measured file that its dead columns take.
 	deadShares map[string]float64
+	// oldData has the time of each local data file that was too old for the last search for a backfill.
+	oldData map[string]time.Time
 }
 
 // Open returns a reader for the table in s. It touches nothing.
@@ -137,18 +140,15 @@ func (t *Table) readVersions(ctx context.Context) (*Snapshot, error) {
 	if identity != t.identity {
 		*t = Table{store: t.store, identity: identity}
 	}
-	versions, detached, err := t.listVersions(ctx, VersionsDir)
+	detached, err := t.relist(ctx)
 	if err != nil {
 		return nil, err
 	}
+	versions := slices.Clip(t.versions)
 	for _, v := range versions {
 		if v.tag != "" && t.cached(v) == nil {
 			delete(t.commits, v.path)
 		}
-	}
-	versions, err = t.dateVersions(ctx, versions)
-	if err != nil {
-		return nil, err
 	}
 	if len(versions) == 0 {
 		return nil, ErrNoTable

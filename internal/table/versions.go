@@ -63,36 +63,110 @@ func isStaged(name string) bool {
 // Staged returns a staged manifest that this reader has come across in a bucket, or "".
 func (t *Table) Staged() string { return t.staged }
 
-// listVersions returns the manifests in dir, oldest first, and the paths of
-// the detached ones.
-func (t *Table) listVersions(ctx context.Context, dir string) (versions []Version, detached []string, err error) {
+// listManifests visits the manifests in dir in no order, and returns the paths of the detached ones.
+func (t *Table) listManifests(ctx context.Context, dir string, visit func(uint64, store.Entry)) (detached []string, err error) {
 	err = t.store.List(ctx, dir, func(e store.Entry) {
 		if n, ok := ManifestVersion(e.Name); ok {
-			versions = append(versions, Version{Number: n, Time: e.ModTime, Size: e.Size, path: dir + "/" + e.Name, tag: e.Tag})
+			visit(n, e)
 		} else if isDetached(e.Name) {
 			detached = append(detached, dir+"/"+e.Name)
 		} else if e.Tag != "" && isStaged(e.Name) {
 			t.staged = dir + "/" + e.Name
 		}
 	})
-	slices.SortFunc(versions, func(a, b Version) int { return cmp.Compare(a.Number, b.Number) })
+	return detached, err
+}
+
+func listedVersion(dir string, number uint64, e store.Entry) Version {
+	return Version{Number: number, Time: e.ModTime, Size: e.Size, path: dir + "/" + e.Name, tag: e.Tag}
+}
+
+func byNumber(a, b Version) int { return cmp.Compare(a.Number, b.Number) }
+
+// listVersions returns the manifests in dir, oldest first, and the paths of
+// the detached ones.
+func (t *Table) listVersions(ctx context.Context, dir string) (versions []Version, detached []string, err error) {
+	detached, err = t.listManifests(ctx, dir, func(n uint64, e store.Entry) {
+		versions = append(versions, listedVersion(dir, n, e))
+	})
+	slices.SortFunc(versions, byNumber)
 	return versions, detached, err
 }
 
 // FindVersion returns the position of a version in a list that is in order.
 func FindVersion(versions []Version, number uint64) (position int, found bool) {
-	return slices.BinarySearchFunc(versions, number, func(v Version, n uint64) int { return cmp.Compare(v.Number, n) })
+	if len(versions) == 0 {
+		return 0, false
+	}
+	// Prunes leave their gaps among the oldest.
+	last := len(versions) - 1
+	back := versions[last].Number - number
+	if back <= uint64(last) && versions[last-int(back)].Number == number {
+		return last - int(back), true
+	}
+	return slices.BinarySearchFunc(versions, Version{Number: number}, byNumber)
 }
 
-// dateVersions fills in times and sizes. Manifests never change, so those of
-// the last listing are reused.
-func (t *Table) dateVersions(ctx context.Context, versions []Version) ([]Version, error) {
+// relist brings t.versions up to date. A week of a busy writer is a long list, so a local
+// manifest that was there before costs only its name. Earlier snapshots share that list, and it is only added to.
+func (t *Table) relist(ctx context.Context) (detached []string, err error) {
+	known := t.versions
+	stays := make([]bool, len(known))
+	var added []Version
+	detached, err = t.listManifests(ctx, VersionsDir, func(n uint64, e store.Entry) {
+		i, found := FindVersion(known, n)
+		// Lance can rename every manifest to the newer scheme.
+		if found && e.ModTime.IsZero() && known[i].path[len(VersionsDir)+1:] == e.Name {
+			stays[i] = true
+		} else {
+			added = append(added, listedVersion(VersionsDir, n, e))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	added, err = t.date(ctx, added)
+	if err != nil {
+		return nil, err
+	}
+	t.versions = joinVersions(staying(known, stays), added)
+	return detached, nil
+}
+
+func staying(known []Version, stays []bool) []Version {
+	if !slices.Contains(stays, false) {
+		return known
+	}
+	var left []Version
+	for i, v := range known {
+		if stays[i] {
+			left = append(left, v)
+		}
+	}
+	return left
+}
+
+// joinVersions leaves the elements of known as they are.
+func joinVersions(known, added []Version) []Version {
+	slices.SortFunc(added, byNumber)
+	all := append(known, added...)
+	settled := len(known)
+	if settled > 0 && len(added) > 0 && added[0].Number <= known[settled-1].Number {
+		all = slices.SortedFunc(slices.Values(all), byNumber)
+		settled = 0
+	}
+	for i := max(settled, 1); i < len(all); i++ {
+		if all[i].Time.Before(all[i-1].Time) { // a clock was set back
+			all[i].Time = all[i-1].Time
+		}
+	}
+	return all
+}
+
+// date fills in the times and sizes that a local listing lacks, and drops what has gone since.
+func (t *Table) date(ctx context.Context, versions []Version) ([]Version, error) {
 	dated := versions[:0]
 	for _, v := range versions {
-		i, known := FindVersion(t.versions, v.Number)
-		if known && v.Time.IsZero() {
-			v = t.versions[i]
-		}
 		if v.Time.IsZero() {
 			entry, err := t.store.Stat(ctx, v.path)
 			if errors.Is(err, fs.ErrNotExist) {
@@ -105,12 +179,8 @@ func (t *Table) dateVersions(ctx context.Context, versions []Version) ([]Version
 			v.Size = entry.Size
 			v.modified = entry.ModTime
 		}
-		if len(dated) > 0 && v.Time.Before(dated[len(dated)-1].Time) { // a clock was set back
-			v.Time = dated[len(dated)-1].Time
-		}
 		dated = append(dated, v)
 	}
-	t.versions = dated
 	return dated, nil
 }
 
