@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -11,6 +12,9 @@ import (
 	"lancekeeper/daemon"
 	"lancekeeper/policy"
 )
+
+// heapFloor is never touched, so it takes no memory itself. Without it, a small heap is collected at nearly every look at a busy table.
+const heapFloor = 24 << 20
 
 func (a *app) runCommand() *cobra.Command {
 	var only actionList
@@ -22,6 +26,7 @@ SIGHUP reloads the policy. SIGTERM stops after the step under way.`,
 		RunE: func(cmd *cobra.Command, roots []string) error {
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(50) // the daemon is mostly idle, and shares its host's memory
+				defer runtime.KeepAlive(make([]byte, heapFloor))
 			}
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)

@@ -27,7 +27,7 @@ type Info struct {
 
 // Info describes the default engine. It installs nothing.
 func (e *Engine) Info(ctx context.Context) (Info, error) {
-	info, err := e.fallback(ctx)
+	info, err := e.Default(ctx)
 	if info.Managed {
 		info.Ray = environmentOf(info).installed("ray")
 	}
@@ -37,7 +37,7 @@ func (e *Engine) Info(ctx context.Context) (Info, error) {
 // Version returns the default engine's pylance release. It is cheap enough for every look at a table.
 func (e *Engine) Version(ctx context.Context) (string, error) {
 	if e.opts.Python != "" {
-		info, err := e.fallback(ctx)
+		info, err := e.Default(ctx)
 		return info.Lance, err
 	}
 	env, err := defaultEnvironment()
@@ -49,15 +49,15 @@ func (e *Engine) Version(ctx context.Context) (string, error) {
 
 // Python returns the default engine's interpreter, and installs it on first need.
 func (e *Engine) Python(ctx context.Context) (string, error) {
-	info, err := e.fallback(ctx)
+	info, err := e.Default(ctx)
 	if err != nil {
 		return info.Python, err
 	}
 	return info.Python, e.ensure(ctx, info)
 }
 
-// fallback is Info without Ray, which takes a search.
-func (e *Engine) fallback(ctx context.Context) (Info, error) {
+// Default is Info without Ray, which takes a search.
+func (e *Engine) Default(ctx context.Context) (Info, error) {
 	if e.opts.Python != "" {
 		own, err := e.Own(ctx, e.opts.Python)
 		if err != nil || own.Default {
@@ -122,7 +122,7 @@ func (e *Engine) For(ctx context.Context, release string) (Info, error) {
 			return own, err
 		}
 	}
-	fallback, err := e.fallback(ctx)
+	fallback, err := e.Default(ctx)
 	if err != nil || wanted.has(fallback.Lance) {
 		return fallback, err
 	}
@@ -154,7 +154,7 @@ func (e *Engine) named(ctx context.Context, t Table) (Info, error) {
 	if t.Python != "" {
 		return e.Own(ctx, t.Python)
 	}
-	fallback, err := e.fallback(ctx)
+	fallback, err := e.Default(ctx)
 	if err != nil || t.Release == "" || t.Release == fallback.Lance {
 		return fallback, err
 	}
@@ -177,7 +177,7 @@ func (e *Engine) List(ctx context.Context) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	fallback, err := e.fallback(ctx)
+	fallback, err := e.Default(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -33,7 +33,7 @@ type engines struct {
 
 // findEngines installs nothing, except a release to follow.
 func (p *pass) findEngines(ctx context.Context) error {
-	pruner, err := p.Engine.Info(ctx)
+	pruner, err := p.Engine.Default(ctx)
 	if err != nil {
 		return err
 	}
