@@ -179,6 +179,9 @@ class Keeper:
         require(not failed, "the daemon's CPU clock cannot be read")
         return time.clock_gettime(clock.value)
 
+    def daemon_memory(self) -> int:
+        return peak_memory(self._daemon.pid)
+
     def stop(self) -> float:
         """Shut down in order, and return the CPU seconds of the whole run."""
         at_least = self.cpu_so_far()

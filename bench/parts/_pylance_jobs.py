@@ -39,13 +39,15 @@ def wide(path: Path, count: str) -> None:
 
 
 def aged(path: Path, count: str) -> None:
-    """Each version leaves a data file, as those of a writer do whose fragments were compacted."""
+    """Each version leaves a data file, and the first a day-old index, as upkeep's past would."""
     dataset = lance.write_dataset(_rows(0, 1), path)
+    dataset.create_scalar_index("id", "BTREE")
+    for old in (path / "_indices").rglob("*"):
+        os.utime(old, (time.time() - 86_400,) * 2)
     while dataset.version < int(count) - 2:
         dataset = lance.write_dataset(_rows(0, 1), dataset, mode="overwrite")
-    lance.write_dataset(_rows(-10_000, 10_000), path, mode="overwrite").create_scalar_index(
-        "id", "BTREE"
-    )
+    dataset = lance.write_dataset(_rows(-10_000, 10_000), path, mode="overwrite")
+    dataset.create_scalar_index("id", "BTREE")
 
 
 def open_and_list(path: Path) -> None:

@@ -13,7 +13,7 @@ import (
 
 // memo is what is kept in memory between passes over a table. A daemon may have 100,000 of them.
 type memo struct {
-	// reader caches manifests. It is dropped while the table is quiet.
+	// reader caches manifests. It is nil while the table is quiet.
 	reader *table.Table
 	// The last report holds while the table has this stamp, and the default engine is this one.
 	stamp, engine string
@@ -67,6 +67,7 @@ func (r *Runner) Forget(uri string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.tables, uri)
+	r.resting.take(uri)
 }
 
 // ForgetAll is Forget for every table.
@@ -74,4 +75,5 @@ func (r *Runner) ForgetAll() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	clear(r.tables)
+	r.resting.clear()
 }

@@ -3,6 +3,7 @@
 package pass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -39,9 +40,10 @@ type Runner struct {
 	// free is store.Free unless set.
 	free func(store.Store) (bytes, inodes int64)
 
-	mu     sync.Mutex
-	tables map[string]*memo
-	clones clones
+	mu      sync.Mutex
+	tables  map[string]*memo
+	clones  clones
+	resting restingReaders
 	// external holds the tables that an event has named by s3+ddb://, until their next look.
 	external sync.Map
 
@@ -114,7 +116,7 @@ func (r *Runner) Plan(ctx context.Context, uri string, rules *policy.Rules) (Rep
 // and table.ErrNoTable if it is gone.
 func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Report, error) {
 	m := r.memo(uri)
-	reader := m.reader
+	reader := cmp.Or(m.reader, r.resting.take(uri))
 	if reader == nil {
 		reader = table.Open(r.Config.Store(uri))
 	}
@@ -123,6 +125,7 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 	release, _ := r.Engine.Version(ctx)
 	if m.expires.After(r.now()) && stamp != "" && stamp == m.stamp && release == m.engine && m.filesUnchanged(ctx, reader.Store()) {
 		m.reader = nil
+		r.resting.put(uri, reader, r.now())
 		return Report{URI: uri, Plan: policy.Plan{Steps: m.waiting, Next: m.next}, Unchanged: true}, nil
 	}
 	// A link may have taken the table's place, and lead outside the policy.
@@ -157,6 +160,7 @@ func (r *Runner) Run(ctx context.Context, uri string, rules *policy.Rules) (Repo
 		// A local table has a stamp only once it has been still for a while.
 		if stamp != "" && !store.Remote(uri) {
 			m.reader = nil
+			r.resting.put(uri, reader, r.now())
 		}
 	}
 	return report, err

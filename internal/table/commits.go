@@ -142,6 +142,10 @@ func (t *Table) ForgetChanged(ctx context.Context) {
 
 // ForgetPruned drops what is cached about versions that s no longer has.
 func (t *Table) ForgetPruned(s *Snapshot) {
+	if !t.pruned {
+		return
+	}
+	t.pruned = false
 	maps.DeleteFunc(t.commits, func(_ string, c *Commit) bool {
 		_, retained := FindVersion(s.Versions, c.number)
 		return !retained

@@ -48,7 +48,9 @@ type Table struct {
 	identity string
 	versions []Version
 	commits  map[string]*Commit
-	staged   string
+	// pruned is set if a listed version may have gone since ForgetPruned.
+	pruned bool
+	staged string
 	// sidecars are those of the version that was read last.
 	sidecars map[place]sidecar
 	managed  managedBlobs

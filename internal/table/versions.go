@@ -129,7 +129,9 @@ func (t *Table) relist(ctx context.Context) (detached []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t.versions = joinVersions(staying(known, stays), added)
+	left := staying(known, stays)
+	t.pruned = t.pruned || len(left) < len(known)
+	t.versions = joinVersions(left, added)
 	return detached, nil
 }
 
@@ -182,6 +184,14 @@ func (t *Table) date(ctx context.Context, versions []Version) ([]Version, error)
 		dated = append(dated, v)
 	}
 	return dated, nil
+}
+
+// Seen returns how many versions the last read found, and the time of the latest.
+func (t *Table) Seen() (versions int, latest time.Time) {
+	if len(t.versions) == 0 {
+		return 0, time.Time{}
+	}
+	return len(t.versions), t.versions[len(t.versions)-1].Time
 }
 
 // Numbers lists the versions of the main branch, oldest first, without reading any.
