@@ -148,12 +148,12 @@ func staying(known []Version, stays []bool) []Version {
 	return left
 }
 
-// joinVersions leaves the elements of known as they are.
-func joinVersions(known, added []Version) []Version {
+// joinVersions changes no element of the list that it extends.
+func joinVersions(all, added []Version) []Version {
 	slices.SortFunc(added, byNumber)
-	all := append(known, added...)
-	settled := len(known)
-	if settled > 0 && len(added) > 0 && added[0].Number <= known[settled-1].Number {
+	settled := len(all)
+	all = append(all, added...)
+	if settled > 0 && len(added) > 0 && added[0].Number <= all[settled-1].Number {
 		all = slices.SortedFunc(slices.Values(all), byNumber)
 		settled = 0
 	}
