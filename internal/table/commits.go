@@ -76,6 +76,8 @@ func (t *Table) remember(v Version, c, previous *Commit) {
 			t.commits = map[string]*Commit{}
 		}
 		t.commits[v.path] = c
+		_, listed := FindVersion(t.versions, v.Number)
+		t.pruned = t.pruned || !listed // no listing would show that it has gone
 	}
 }
 

@@ -48,7 +48,7 @@ type Table struct {
 	identity string
 	versions []Version
 	commits  map[string]*Commit
-	// pruned is set if a listed version may have gone since ForgetPruned.
+	// pruned is set if a cached commit may have gone since ForgetPruned.
 	pruned bool
 	staged string
 	// sidecars are those of the version that was read last.

@@ -61,3 +61,24 @@ func TestFindVersionAgreesWithASearch(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionThatCameAndWentBetweenTwoReadsIsForgotten(t *testing.T) {
+	table := create(t, lancetest.Spec{Rows: 10, Indices: []string{"btree"}, V1Names: true})
+	reader := open(table.Path)
+	_, err := reader.Read(t.Context())
+	must(t, err)
+	table.Append(t, 1)
+	_, err = reader.NamedSegments(t.Context())
+	must(t, err)
+	must(t, os.Remove(table.Path+"/_versions/3.manifest"))
+	s, err := reader.Read(t.Context())
+	must(t, err)
+	reader.ForgetPruned(s)
+
+	table.RebuildIndex(t, "btree_idx")
+	named, err := reader.NamedSegments(t.Context())
+	must(t, err)
+	latest := read(t, table.Path)
+	equal(t, "the version that takes its number", latest.Version, 3)
+	equal(t, "whether its index is seen to be named", named[latest.SegmentIDs()[0]], true)
+}
