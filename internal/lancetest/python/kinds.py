@@ -336,3 +336,25 @@ def payloads(dataset: lance.LanceDataset, data_files: list[str]) -> list[tuple[s
             elif blob["kind"] > MANAGED_KIND:
                 found.append(("managed", f"{bases[blob['blob_id']]}/{blob['blob_uri']}"))
     return found
+
+
+def delete_first_row(path: str) -> None:
+    dataset = lance.dataset(path)
+    first = dataset.to_table(columns=[], with_row_id=True, limit=1)["_rowid"][0]
+    assert dataset.delete(f"_rowid = {first}")["num_deleted_rows"] == 1
+
+
+def answers(path: str) -> list[str]:
+    """Each row with its payload and lineage, as a scan finds it and as an index on its id does."""
+    dataset = lance.dataset(path)
+    columns = ["_rowaddr" if name == "blob" else name for name in dataset.schema.names]
+    if dataset.has_stable_row_ids:
+        columns += ["_rowid", "_row_created_at_version", "_row_last_updated_at_version"]
+    found = []
+    for indexed in False, True:
+        rows = dataset.to_table(columns, "id >= 0", use_scalar_index=indexed).to_pylist()
+        for row in rows:
+            if "_rowaddr" in row:
+                row["blob"] = dataset.take_blobs("blob", addresses=[row.pop("_rowaddr")])[0].read()
+        found += sorted(map(str, rows))
+    return found
