@@ -162,11 +162,13 @@ def run(binary: Path, scratch: Path, load: Workload, names: list[str]) -> dict[s
         reader = queries.Reader({FRESH: fresh} | {n: arm.table for n, arm in arms.items()}, load)
         _watch(arms, reader, load)
         for name, arm in arms.items():
+            progress(f"{load.kind}: finding what {name} owes")
             arm.finish(binary, auditors[name], base)
             arm.figures.p50 = reader.p50(name)
             arm.figures.fresh_p50 = reader.p50(FRESH)
             arm.figures.p50_over_time = reader.against(name, FRESH)
             arm.figures.rows_bytes = tables.rows_bytes(base, load)
+    progress(f"{load.kind}: checking rows and recall")
     ended = {name: arm.table for name, arm in arms.items() if not arm.writer.failures}
     queries.require_rows(ended, load)
     for name, arm in arms.items():

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -99,28 +100,24 @@ def writes(path: Path, after: str) -> None:
     """Print the time of each write since a version, and the size of the files that it added."""
     dataset = lance.dataset(path)
     kinds = lance.LanceOperation.Append, lance.LanceOperation.Update
+    added = _added_bytes(dataset, path)
     found = []
     for version in dataset.versions()[int(after) :]:
         number = version["version"]
         transaction: Any = dataset.read_transaction(number)
         if isinstance(transaction.operation, kinds):
-            names = _files(dataset, number) - _files(dataset, number - 1)
-            names.add(_manifest(number))
-            names.update(map(str, path.glob(f"_transactions/*-{transaction.uuid}.txn")))
-            size = sum((path / name).stat().st_size for name in names)
-            size -= _reuse_bytes(path, number)  # it is upkeep's doing
+            size = added[number] - _reuse_bytes(path, number)  # that is upkeep's doing
             found.append((version["timestamp"].timestamp(), size))
     print(json.dumps(found), flush=True)
 
 
-def _files(dataset: lance.LanceDataset, version: int) -> set[str]:
-    names: set[str] = set()
-    for fragment in dataset.checkout_version(version).get_fragments():
-        described = fragment.metadata
-        names.update(f"data/{file.path}" for file in described.files)
-        if described.deletion_file:
-            names.add(described.deletion_file.path(fragment.fragment_id))
-    return names
+def _added_bytes(dataset: lance.LanceDataset, path: Path) -> Counter[int]:
+    """For each version, the size of the files that it was the first to name."""
+    firsts = dataset.tracked_files().read_all().group_by("path").aggregate([("version", "min")])
+    added = Counter[int]()
+    for file in firsts.to_pylist():
+        added[file["version_min"]] += (path / file["path"]).stat().st_size
+    return added
 
 
 def from_parquet(path: Path, source: str, per_fragment: str) -> None:
