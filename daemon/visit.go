@@ -23,8 +23,10 @@ const (
 	// After a look, a table rests for restFactor times as long as the look took.
 	// However fast it is written, looking at it takes a small share of one core.
 	restFactor = 20
-	leastRest  = 100 * time.Millisecond
-	mostRest   = 30 * time.Second
+	// In a bucket a look mostly waits for answers, and the cooldown bounds its requests.
+	bucketRestFactor = 2
+	leastRest        = 100 * time.Millisecond
+	mostRest         = 30 * time.Second
 	// While work waits for its time, further commits mostly change only the figures in status.
 	waitingRest = time.Second
 
@@ -94,7 +96,7 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 	failed := d.statuses.recordLook(uri, l)
 	d.log.Debug("looked", zap.String("table", uri), zap.Int("steps", len(l.report.Runs)))
 
-	v := revisit{rest: min(max(restFactor*l.report.Looking, leastRest), mostRest), next: l.report.Next}
+	v := revisit{rest: restAfter(uri, l.report.Looking), next: l.report.Next}
 	if slices.ContainsFunc(l.report.Steps, func(s policy.Step) bool { return s.Waiting }) {
 		v.addDelay = waitingRest
 	}
@@ -111,6 +113,14 @@ func (d *Daemon) visit(work context.Context, t ticket) revisit {
 		v.next = l.time
 	}
 	return v
+}
+
+func restAfter(uri string, looking time.Duration) time.Duration {
+	rest := restFactor * looking
+	if store.Remote(uri) {
+		rest = bucketRestFactor * looking
+	}
+	return min(max(rest, leastRest), mostRest)
 }
 
 // awaitingTurn says of the steps that are due why they do not run.
