@@ -8,6 +8,7 @@ versions before. So whatever else has happened to a source, or to an index over 
 import secrets
 import tempfile
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import lance
@@ -18,6 +19,7 @@ from lance.fragment import DeletionFile
 
 from . import guard, release, reuse
 from .errors import TableChangedError
+from .races import persist
 from .reserve import past_reservation, reserve
 from .table import Result, Table
 
@@ -41,6 +43,8 @@ class Move:
         self.present = dict(self.sources)
         self.new_id = 0
         self.record = b""
+        # The output's deletion file, until more rows are deleted.
+        self.deletions: Any = None
 
     def fits_output(self) -> bool:
         rows = sum(len(offsets) for offsets in self.moved.values())
@@ -67,6 +71,8 @@ class Move:
             self.deleted[number] = ~kept
         for number in gone:
             self.deleted[number][:] = True
+        if changed or gone:
+            self.deletions = None
         self.present = present
         return True
 
@@ -74,8 +80,11 @@ class Move:
         return np.flatnonzero(np.concatenate([self.deleted[n] for n in self.sources]))
 
     def group(self, latest: lance.LanceDataset) -> Any:
-        deletions = write_deletions(latest, self.new_id, self.carried())
-        output = replace(self.rewrite.new_fragments[0], id=self.new_id, deletion_file=deletions)
+        if self.deletions is None:
+            self.deletions = write_deletions(latest, self.new_id, self.carried())
+        output = replace(
+            self.rewrite.new_fragments[0], id=self.new_id, deletion_file=self.deletions
+        )
         return LanceOperation.RewriteGroup(list(self.present.values()), [output])
 
 
@@ -95,13 +104,9 @@ def commit(table: Table, rewrites: list[Any], defer: bool, earlier_reuse: bytes)
         moves = follow(moves, planned, latest)
         entry = reuse_entry(moves, planned, defer, earlier_reuse)
         operation = LanceOperation.Rewrite([move.group(latest) for move in moves], [], entry)
+        options: Any = {"read_version": latest.version, "storage_options": table.storage_options}
         try:
-            after = lance.LanceDataset.commit(
-                latest,
-                operation,
-                read_version=latest.version,
-                storage_options=table.storage_options,
-            )
+            after = persist(partial(lance.LanceDataset.commit, latest, operation, **options))
         except OSError as error:
             if past_reservation(error):
                 continue

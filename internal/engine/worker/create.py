@@ -13,6 +13,7 @@ from . import cluster, guard, release
 from .jobs import job
 from .overtaken import mending
 from .progress import Meter
+from .races import persist
 from .table import Result, Table
 from .tasks import CORES, execute
 
@@ -61,7 +62,7 @@ def create_index(
         segments = execute(table, f"merging {name}", [partial(merge, r) for r in runs], at_once)
     # The parts cover every fragment, so this one commit also removes each old segment.
     with mending(table, dataset):
-        dataset.commit_existing_index_segments(name, column, segments)
+        persist(lambda: dataset.commit_existing_index_segments(name, column, segments))
     return describe(dataset, name, kind)
 
 

@@ -10,6 +10,7 @@ from .create import describe
 from .jobs import job
 from .overtaken import mending
 from .probe import statistics
+from .races import persist
 from .rebuild import rebuild_index
 from .table import Result, Table
 
@@ -123,7 +124,7 @@ def update(dataset: lance.LanceDataset, options: dict[str, Any]) -> None:
     built = [guard.report(task.execute(dataset)) for task in plan.tasks]
     merged = [guard.report(merge.execute(dataset, built)) for merge in plan.merges]
     guard.confirm()
-    lance.optimize.OptimizeIndices.commit(dataset, merged, options)
+    persist(lambda: lance.optimize.OptimizeIndices.commit(dataset, merged, options))
 
 
 def store_stop_words(table: Table, name: str, words: list[str]) -> bool:
@@ -152,5 +153,5 @@ def store_stop_words(table: Table, name: str, words: list[str]) -> bool:
     guard.report(segment)
     guard.confirm()
     with mending(table, dataset):
-        dataset.commit_existing_index_segments(name, column, [segment])
+        persist(lambda: dataset.commit_existing_index_segments(name, column, [segment]))
     return True

@@ -19,6 +19,7 @@ import lance.optimize
 from . import guard, release, reuse
 from .errors import TableChangedError
 from .jobs import job
+from .races import persist
 from .table import Result, Table
 from .tasks import execute
 
@@ -82,7 +83,7 @@ def rebuild_segments(table: Table, segments: list[dict[str, Any]]) -> Result:
         # A kept segment replaces itself, which holds its place in the order.
         result = header | {"segment": entry, "replaces": [segment["uuid"]]}
         results.append(lance.optimize.IndexSegmentResult.from_json(json.dumps(result)))
-    lance.optimize.OptimizeIndices.commit(dataset, results)
+    persist(lambda: lance.optimize.OptimizeIndices.commit(dataset, results))
     committed: Any = dataset.read_transaction(dataset.version)
     new = {index.uuid for index in committed.operation.new_indices}
     return {
@@ -99,5 +100,5 @@ def drop_reuse(table: Table, proven: list[str]) -> Result:
     if not present <= set(proven):
         raise TableChangedError("the indices changed before the reuse index could be dropped")
     guard.confirm()
-    dataset.drop_index(reuse.NAME)
+    persist(lambda: dataset.drop_index(reuse.NAME))
     return {"version": dataset.version, "checked": checked}

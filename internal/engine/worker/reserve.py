@@ -12,6 +12,7 @@ import lance.optimize
 
 from . import guard, wire
 from .errors import TableChangedError
+from .races import persist
 
 # No table has this fragment, so no rewrite of it can ever commit.
 ABSENT = {"id": 2**32 - 2, "files": [], "physical_rows": 1}
@@ -28,11 +29,12 @@ def reserve(dataset: lance.LanceDataset, lost: Any, count: int) -> list[int]:
         blank | {"original_fragments": [ABSENT], "new_fragments": []},
     ]
     doomed = [lance.optimize.RewriteResult.from_json(json.dumps(group)) for group in groups]
+    options: Any = {"defer_index_remap": False}
     guard.confirm()
     dataset.checkout_latest()
     start = dataset.version
     try:
-        lance.optimize.Compaction.commit(dataset, doomed, {"defer_index_remap": False})
+        persist(lambda: lance.optimize.Compaction.commit(dataset, doomed, options))
     except OSError as error:
         if not past_reservation(error):
             raise
