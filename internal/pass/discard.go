@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"lancekeeper/internal/engine"
 	"lancekeeper/internal/store"
@@ -21,14 +22,25 @@ func (p *pass) discard(ctx context.Context, w *watch, planned *table.Snapshot, s
 	}
 	ctx = context.WithoutCancel(ctx)
 	names, err := p.reader.NeverCommitted(ctx, planned, p.snap, w.outputs)
-	for _, name := range names {
-		size := table.OutputSize(ctx, w.store, name, planned.HasPayloads())
-		removeErr := table.RemoveOutput(ctx, w.store, name)
-		if removeErr == nil {
+	sizes := make([]int64, len(names))
+	errs := make([]error, len(names))
+	// Each lost try to carry deletes leaves a file, and in a bucket those would take seconds in turn.
+	var removals errgroup.Group
+	removals.SetLimit(store.Parallel)
+	for i, name := range names {
+		removals.Go(func() error {
+			sizes[i] = table.OutputSize(ctx, w.store, name, planned.HasPayloads())
+			errs[i] = table.RemoveOutput(ctx, w.store, name)
+			return nil
+		})
+	}
+	_ = removals.Wait() // one failure stops no other removal
+	for i, size := range sizes {
+		if errs[i] == nil {
 			bytes += size
 		}
-		err = errors.Join(err, removeErr)
 	}
+	err = errors.Join(append(errs, err)...)
 	if err != nil {
 		p.Log.Warn("uncommitted output stays until it expires", zap.String("table", planned.URI), zap.Error(err))
 	}

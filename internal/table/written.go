@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"lancekeeper/internal/store"
 )
@@ -33,10 +35,17 @@ func (t *Table) Written(ctx context.Context, planned, latest *Snapshot, outputs 
 		}
 	}
 	slices.Sort(outputs)
+	var sizes atomic.Int64
+	var measures errgroup.Group
+	measures.SetLimit(store.Parallel)
 	for _, name := range slices.Compact(outputs) {
-		bytes += OutputSize(ctx, t.store, name, planned.HasPayloads())
+		measures.Go(func() error {
+			sizes.Add(OutputSize(ctx, t.store, name, planned.HasPayloads()))
+			return nil
+		})
 	}
-	return bytes
+	_ = measures.Wait() // none fails
+	return bytes + sizes.Load()
 }
 
 // OutputSize measures what RemoveOutput would remove. Payloads says that a data file may have some.
