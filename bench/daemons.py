@@ -95,7 +95,7 @@ def copies(template: Path, root: Path, count: int) -> Path:
     return root
 
 
-def flood_program(scratch: Path) -> Path:
-    program = scratch / "flood"
-    subprocess.run(["go", "build", "-o", program, "./bench/flood"], cwd=ROOT, check=True)
+def go_program(scratch: Path, name: str) -> Path:
+    program = scratch / name
+    subprocess.run(["go", "build", "-o", program, f"./bench/{name}"], cwd=ROOT, check=True)
     return program

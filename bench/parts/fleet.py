@@ -24,7 +24,7 @@ from pathlib import Path
 
 from bench import nats
 from bench.checks import progress, require
-from bench.daemons import BUILT_IN_RESCAN, copies, daemon_on, flood_program, running, wait
+from bench.daemons import BUILT_IN_RESCAN, copies, daemon_on, go_program, running, wait
 from bench.keeper import peak_memory, pylance
 from bench.targets import Line, megabytes
 
@@ -83,7 +83,7 @@ def _idle(binary: Path, roots: dict[int, Path], scratch: Path, size: Size) -> It
 
 
 def _events(binary: Path, root: Path, scratch: Path, size: Size) -> Iterator[Line]:
-    program = flood_program(scratch)
+    program = go_program(scratch, "flood")
     *others, quiet = sorted(root.glob("*/*.lance"))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with running(program, "serve", *others[:BUSY_TABLES], **pipes) as source:

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.checks import progress, require
-from bench.daemons import BUILT_IN_RESCAN, Daemon, copies, daemon_on, flood_program, running, wait
+from bench.daemons import BUILT_IN_RESCAN, Daemon, copies, daemon_on, go_program, running, wait
 from bench.keeper import peak_memory, pylance
 from bench.targets import Line, megabytes
 
@@ -118,7 +118,7 @@ def lines(binary: Path, scratch: Path, quick: bool) -> list[Line]:
     scratch = scratch / "scale"
     template = scratch / "template.lance"
     pylance(binary, "small", template)
-    flood_program(scratch)
+    go_program(scratch, "flood")
     alone = copies(template, scratch / "many", size.alone)
     shared = copies(template, scratch / "shared", size.shared)
     os.sync()

@@ -19,33 +19,34 @@ from bench.keeper import Keeper, pylance
 from bench.run import ROOT
 from bench.targets import Line, megabytes
 
+KINDS = "upsert", "delete-then-add"
 COOLDOWN = 5
 SPARE_FRAGMENTS = 48
 MOST_DELETED = 0.2
 
 
-def _contention(*args: object) -> str:
+def contention(*args: object) -> str:
     command = [sys.executable, str(ROOT / "torture" / "contention"), *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     require(done.returncode == 0, f"the writers broke: {done.stderr[-2000:]}")
     return done.stdout
 
 
-def _write(kind: str, table: Path, seconds: int) -> dict[str, Any]:
-    result: dict[str, Any] = json.loads(_contention(kind, table, seconds))
+def write(kind: str, table: Path | str, seconds: int) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(contention(kind, table, seconds))
     require(result["rows_right"], f"{table} does not hold the rows that were written")
     for failure in result["failures"]:
-        progress(f"a write to {table.name} failed {failure}")
+        progress(f"a write to {Path(table).name} failed {failure}")
     percentiles = statistics.quantiles(result["seconds"], n=100, method="inclusive")
     return result | {"p50": percentiles[49], "p99": percentiles[98], "max": max(result["seconds"])}
 
 
-def without_daemon(kind: str, table: Path, seconds: int) -> dict[str, Any]:
-    _contention("create", table, 60_000)
-    return _write(kind, table, seconds)
+def without_daemon(kind: str, table: Path | str, seconds: int) -> dict[str, Any]:
+    contention("create", table, 60_000)
+    return write(kind, table, seconds)
 
 
-def _levels(binary: Path, kind: str, table: Path) -> list[Line]:
+def levels(binary: Path, name: str, table: Path) -> list[Line]:
     versions = json.loads(pylance(binary, "history", table))
     writes = [v["time"] for v in versions if not v["upkeep"]]
 
@@ -59,7 +60,7 @@ def _levels(binary: Path, kind: str, table: Path) -> list[Line]:
     copies = sum(v["reuse_bytes"] for v in versions if not v["upkeep"])
     return [
         Line(
-            f"writers, {kind}: fragments",
+            f"{name}: fragments",
             f"{most} at most; nearest the bound, {worst['fragments']} of {allowed(worst)}",
             "two cooldowns' commits + 48",
             worst["fragments"] <= allowed(worst),
@@ -69,16 +70,16 @@ def _levels(binary: Path, kind: str, table: Path) -> list[Line]:
     ]
 
 
-def _lost(steps: list[dict[str, Any]]) -> Line:
+def lost(figures: list[dict[str, Any]]) -> Line:
     def total(name: str) -> int:
-        return sum(step.get("figures", {}).get(name, 0) for step in steps)
+        return sum(step.get(name, 0) for step in figures)
 
     share = total("bytes_lost") / total("bytes_written")
     measured = f"{share:.1%} of {total('bytes_written') / 1e6:,.0f} MB"
     return Line("the same: bytes of lost rewrites", measured, "under 5%", share < 0.05)
 
 
-def _cost_to_writers(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Line]:
+def cost_to_writers(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Line]:
     def both(figure: str) -> str:
         return f"{ours[figure] * 1e3:,.0f} ms with, {theirs[figure] * 1e3:,.0f} ms without"
 
@@ -95,14 +96,15 @@ def _cost_to_writers(ours: dict[str, Any], theirs: dict[str, Any]) -> list[Line]
 def _compare(binary: Path, scratch: Path, kind: str, seconds: int) -> list[Line]:
     alone, kept = (scratch / f"writers-{kind}-{arm}.lance" for arm in ("alone", "kept"))
     theirs = baseline(f"writers-{kind}", lambda: without_daemon(kind, alone, seconds))
-    progress(f"writers, {kind}: with the daemon")
-    _contention("create", kept, 60_000)
+    name = f"writers, {kind}"
+    progress(f"{name}: with the daemon")
+    contention("create", kept, 60_000)
     with Keeper(binary, kept, cooldown=f"{COOLDOWN}s", watch=True) as keeper:
-        ours = _write(kind, kept, seconds)
+        ours = write(kind, kept, seconds)
         keeper.upkeep()
-    return [*_levels(binary, kind, kept), _lost(keeper.outcomes), *_cost_to_writers(ours, theirs)]
+    figures = [step.get("figures", {}) for step in keeper.outcomes]
+    return [*levels(binary, name, kept), lost(figures), *cost_to_writers(ours, theirs)]
 
 
 def lines(binary: Path, scratch: Path, quick: bool) -> list[Line]:
-    kinds = "upsert", "delete-then-add"
-    return [x for kind in kinds for x in _compare(binary, scratch, kind, 15 if quick else 300)]
+    return [x for kind in KINDS for x in _compare(binary, scratch, kind, 15 if quick else 300)]

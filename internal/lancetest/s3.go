@@ -2,9 +2,12 @@ package lancetest
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
+	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,59 +46,91 @@ var s3Server = sync.OnceValues(func() (string, error) {
 
 func startS3(t testing.TB, s *Server, notify notices) {
 	t.Helper()
-	binary, err := s3Server()
-	if err != nil {
-		t.Fatalf("building the S3 server: %v", err)
-	}
 	var args []string
 	if notify.natsURL != "" {
 		args = []string{notify.natsURL, notify.subject}
 	}
 	s.dir = TempDir(t) + "/s3"
-	must(t, os.MkdirAll(filepath.Join(s.dir, s.Bucket), 0o755))
-	var output bytes.Buffer
-	for range 5 { // another test can take the port first
-		if s.serve(t, binary, args, &output) {
-			return
-		}
-	}
-	t.Fatalf("the S3 server does not start:\n%s", &output)
+	stop, err := s.launch(args)
+	must(t, err)
+	t.Cleanup(stop)
 }
 
-func (s *Server) serve(t testing.TB, binary string, args []string, output *bytes.Buffer) bool {
-	t.Helper()
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
-	address := free.Addr().String()
-	must(t, free.Close())
-	s.Origin = "http://" + address
+// ServeS3 is for a benchmark. Its handler passes requests on to a server that keeps its one bucket in dir.
+func ServeS3(dir, bucket string) (handler http.Handler, stop func(), err error) {
+	s := &Server{Endpoint: Endpoint{Cloud: S3}, Bucket: bucket, dir: dir}
+	stop, err = s.launch(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	handler, _ = forwardTo(&url.URL{Scheme: "http", Host: strings.TrimPrefix(s.Origin, "http://")})
+	return handler, stop, nil
+}
 
-	cmd := exec.Command(binary, append([]string{address, s.dir}, args...)...) //nolint:noctx // it ends when its input does
-	cmd.Env = s.Env()
-	cmd.Stderr = output
-	stdin, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	exited := make(chan struct{})
-	go func() { _ = cmd.Wait(); close(exited) }()
-	t.Cleanup(func() { stdin.Close(); <-exited })
-
-	for {
-		select {
-		case <-exited:
-			return false
-		case <-time.After(10 * time.Millisecond):
-		}
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodHead, s.Origin+"/"+s.Bucket, nil)
-		must(t, err)
-		response, err := (&http.Client{Timeout: 5 * time.Second}).Do(request)
+func (s *Server) launch(args []string) (stop func(), err error) {
+	binary, err := s3Server()
+	if err != nil {
+		return nil, fmt.Errorf("building the S3 server: %w", err)
+	}
+	err = os.MkdirAll(filepath.Join(s.dir, s.Bucket), 0o755)
+	if err != nil {
+		return nil, err
+	}
+	for range 5 { // another test can take the port first
+		stop, err = s.serve(binary, args)
 		if err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusForbidden { // it knows the bucket, so it is ours
-				return true
-			}
+			break
 		}
 	}
+	return stop, err
+}
+
+func (s *Server) serve(binary string, args []string) (stop func(), err error) {
+	free, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	address := free.Addr().String()
+	free.Close()
+	s.Origin = "http://" + address
+
+	var output bytes.Buffer
+	cmd := exec.Command(binary, append([]string{address, s.dir}, args...)...) //nolint:noctx // it ends when its input does
+	cmd.Env = s.Env()
+	cmd.Stderr = &output
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
+	for !s.knowsBucket() {
+		select {
+		case <-exited:
+			return nil, fmt.Errorf("the S3 server does not start:\n%s", &output)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return func() {
+		stdin.Close()
+		<-exited
+	}, nil
+}
+
+// knowsBucket tells our server from another that has taken its port.
+func (s *Server) knowsBucket() bool {
+	response, err := (&http.Client{Timeout: 5 * time.Second}).Head(s.Origin + "/" + s.Bucket) //nolint:noctx // it has a timeout
+	if err != nil {
+		return false
+	}
+	response.Body.Close()
+	return response.StatusCode == http.StatusForbidden
 }
 
 // Dir returns where an S3 server keeps the objects at uri, as plain files. Files

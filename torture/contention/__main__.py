@@ -37,13 +37,14 @@ def rows(ids: list[int], revision: int) -> pa.Table:
     )
 
 
-def open_table(path: Path) -> Any:
-    connection = lancedb.connect(path.parent, read_consistency_interval=timedelta(0))
-    return connection.open_table(path.stem)
+def open_table(path: str) -> Any:
+    connection = lancedb.connect(os.path.dirname(path), read_consistency_interval=timedelta(0))
+    return connection.open_table(Path(path).stem)
 
 
-def create(path: Path, count: int) -> None:
-    table = lancedb.connect(path.parent).create_table(path.stem, rows(list(range(count)), 0))
+def create(path: str, count: int) -> None:
+    connection = lancedb.connect(os.path.dirname(path))
+    table = connection.create_table(Path(path).stem, rows(list(range(count)), 0))
     table.create_index("id", config=BTree())
     table.create_index("text", config=FTS())
 
@@ -51,7 +52,7 @@ def create(path: Path, count: int) -> None:
 class Writer:
     """Owns the ids of one remainder, so the writers share fragments and no rows."""
 
-    def __init__(self, path: Path, number: int) -> None:
+    def __init__(self, path: str, number: int) -> None:
         self.table, self.random = open_table(path), Random(number)
         self.ids = range(number, self.table.count_rows(), WRITERS)
         self.revisions = dict.fromkeys(self.ids, 0)
@@ -90,7 +91,7 @@ class Writer:
             self.revisions.pop(id, None)
 
 
-def contend(path: Path, kind: str, seconds: float) -> dict[str, Any]:
+def contend(path: str, kind: str, seconds: float) -> dict[str, Any]:
     writers = [Writer(path, number) for number in range(WRITERS)]
     end = time.monotonic() + seconds
     with ThreadPoolExecutor(WRITERS) as pool:
@@ -106,7 +107,7 @@ def contend(path: Path, kind: str, seconds: float) -> dict[str, Any]:
 
 
 if sys.argv[1] == "create":
-    create(Path(sys.argv[2]), int(sys.argv[3]))
+    create(sys.argv[2], int(sys.argv[3]))
 else:
-    print(json.dumps(contend(Path(sys.argv[2]), sys.argv[1], float(sys.argv[3]))), flush=True)
+    print(json.dumps(contend(sys.argv[2], sys.argv[1], float(sys.argv[3]))), flush=True)
 os._exit(0)  # an orderly exit can abort in Lance's threads
