@@ -195,8 +195,9 @@ func (p *planner) whyRemapAtOnce(c choice) string {
 	case p.Settings.Timing[policy.Remap].Disabled:
 		return "remap is disabled"
 	case !p.clientsHave(lance.SafeReuse):
-		return fmt.Sprintf("setting oldest_client to %d or later would defer that and save %s",
-			lance.SafeReuse.Since(), words.Bytes(c.remapBytes))
+		// The first release that would do may be too far from the writers' to share an engine with them.
+		return fmt.Sprintf("if no reader is older, setting oldest_client to %s would defer that and save %s",
+			p.Clients.Oldest(), words.Bytes(c.remapBytes))
 	}
 	return ""
 }
